@@ -22,8 +22,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import gateway
-from gateway.budget.relevance import terms
-from gateway.budget.sentences import sentences
+from gateway.allocate.relevance.sentences import sentences
+from gateway.allocate.relevance.terms import terms
 
 Json = dict[str, Any]
 

@@ -9,7 +9,7 @@ from gateway.config.budget import Budget
 from gateway.config.layers import all_budgets
 from gateway.config.loading import load_config
 from gateway.config.models import Config, Tenant
-from gateway.fitting.terms import load_tokenizers
+from gateway.fitting.model_budget import load_tokenizers
 
 
 def run(options: argparse.Namespace) -> None:

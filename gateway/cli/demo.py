@@ -12,12 +12,12 @@ from typing import TextIO
 import aiohttp
 from aiohttp import web
 
+from gateway.apis import DIALECTS
 from gateway.cli.echo import create_echo_app
 from gateway.cli.echo.shapes import SHAPES
 from gateway.config.budget import Budget
 from gateway.config.loading import validated, with_flags
 from gateway.config.models import Server, host_and_port
-from gateway.dialects import DIALECTS
 from gateway.proxy import server
 from gateway.proxy.app import create_app
 from gateway.samples import SAMPLES, Sample

@@ -9,7 +9,7 @@ from typing import get_args
 
 from tqdm import tqdm
 
-from gateway.budget.plan import Action
+from gateway.allocate.plan import Action
 from gateway.cli import printable
 from gateway.cli.inputs import ONLY_COUNTED, config_of, opened
 from gateway.cli.request_log import lines_of, request_in

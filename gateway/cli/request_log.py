@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from urllib.parse import urlsplit
 
 from gateway import wire
-from gateway.dialects import DIALECTS
-from gateway.dialects.dialect import Dialect
+from gateway.apis import DIALECTS
+from gateway.apis.base.api import Dialect
 from gateway.errors import BadRequest, ConfigError
-from gateway.proxy.rejection import Rejection
-from gateway.proxy.routes import route
+from gateway.proxy.http.rejection import Rejection
+from gateway.proxy.http.routes import route
 from gateway.wire import Json
 
 _TURNS_KEYS = {dialect.turns_key for dialect in DIALECTS.values()}

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from gateway.budget.plan import Action, Kind
+from gateway.allocate.plan import Action, Kind
 from gateway.fitting.trial import Trial
 from gateway.wire import Json
 

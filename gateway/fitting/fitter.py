@@ -5,20 +5,20 @@ from collections.abc import Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gateway.budget.limits import UNLIMITED, Limits
-from gateway.budget.parts import Result
-from gateway.budget.prompt import Prompt
+from gateway.allocate.limits import UNLIMITED, Limits
+from gateway.apis import DEFAULT, DIALECTS
+from gateway.apis.base.api import Dialect
 from gateway.config.budget import Budget
-from gateway.dialects import DEFAULT, DIALECTS
-from gateway.dialects.dialect import Dialect
 from gateway.edits import edited
 from gateway.errors import BadRequest, PromptTooLong
+from gateway.fitting.model_budget import terms_of
 from gateway.fitting.refusal import explain_refusal
 from gateway.fitting.reply_cap import cap_reply
 from gateway.fitting.report import Outcome, Report, Tokens
-from gateway.fitting.terms import terms_of
 from gateway.fitting.trim import read, trim
 from gateway.fitting.window import Window
+from gateway.prompt.arrange import Prompt
+from gateway.prompt.parts import Result
 from gateway.tokens.families import family_of
 from gateway.wire import Json
 

@@ -1,9 +1,9 @@
 """The words of a refusal: what is pinned, and what to change."""
 
-from gateway.budget.context import stub_tokens
-from gateway.budget.parts import Role
-from gateway.budget.prompt import Prompt
-from gateway.fitting.terms import Terms
+from gateway.allocate.context import stub_tokens
+from gateway.fitting.model_budget import Terms
+from gateway.prompt.arrange import Prompt
+from gateway.prompt.parts import Role
 
 _NAMES = {Role.SYSTEM: "system text", Role.USER: "question"}
 

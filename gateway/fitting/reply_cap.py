@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from gateway import wire
+from gateway.apis.base.api import Dialect, amount
 from gateway.config.budget import Budget
-from gateway.dialects.dialect import Dialect, amount
 from gateway.edits import Edit, Put, Remove
 from gateway.errors import BadRequest
 from gateway.tokens.families import Family

@@ -6,12 +6,12 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from gateway.budget.parts import Hit, Result, Turn
-from gateway.budget.plan import Action, Decision, Kind, Plan, keep
-from gateway.budget.prompt import RESULT, Prompt, grouped
-from gateway.dialects.reader import PLACES
-from gateway.fitting.terms import Terms
+from gateway.allocate.plan import Action, Decision, Kind, Plan, keep
+from gateway.apis.base.reader import PLACES
+from gateway.fitting.model_budget import Terms
 from gateway.layouts import matching_presets
+from gateway.prompt.arrange import RESULT, Prompt, grouped
+from gateway.prompt.parts import Hit, Result, Turn
 from gateway.wire import Json
 
 Outcome = Literal["unchanged", "trimmed", "recovered", "shadow", "refused"]

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from gateway.apis import DEFAULT, DIALECTS
+from gateway.apis.base.api import Dialect
 from gateway.config.budget import Budget
 from gateway.config.layers import Budgets
-from gateway.dialects import DEFAULT, DIALECTS
-from gateway.dialects.dialect import Dialect
 from gateway.errors import ConfigError
 from gateway.fitting.fitter import attempt
 from gateway.fitting.report import Report

@@ -3,15 +3,15 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gateway.budget.allocate import allocate
-from gateway.budget.context import stub_tokens
-from gateway.budget.limits import Limits
-from gateway.budget.parts import Turn
-from gateway.budget.plan import Plan
-from gateway.budget.prompt import Prompt, arrange
-from gateway.dialects.dialect import Dialect
-from gateway.dialects.reader import Meter, Reader
+from gateway.allocate.context import stub_tokens
+from gateway.allocate.limits import Limits
+from gateway.allocate.plan import Plan
+from gateway.allocate.rooms import allocate
+from gateway.apis.base.api import Dialect
+from gateway.apis.base.reader import Meter, Reader
 from gateway.edits import Edit, Remove, edited
+from gateway.prompt.arrange import Prompt, arrange
+from gateway.prompt.parts import Turn
 from gateway.wire import Json
 
 _ATTEMPTS = 24  # each at least doubles the last one's margin

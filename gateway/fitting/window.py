@@ -4,8 +4,8 @@ import math
 
 from msgspec import Struct
 
+from gateway.apis.overflow import Overflow
 from gateway.config.budget import Budget
-from gateway.dialects.overflow import Overflow
 
 _BLIND_SHARE = 0.75  # of what was sent, when the error gives no figure to go by
 _LARGEST_RESERVE = 4096  # for a budget that sets none

@@ -11,9 +11,9 @@ from gateway.layouts import fences
 from gateway.layouts.items import ItemReader
 from gateway.layouts.markers import INDENT
 from gateway.layouts.presets import DEFAULTS, PRESETS
-from gateway.layouts.reader import Reader, Unreadable
 from gateway.layouts.regions import RegionReader
 from gateway.layouts.rule import Rule
+from gateway.layouts.scanner import Reader, Unreadable
 from gateway.layouts.span import Place, Span
 
 

@@ -4,8 +4,8 @@ import re
 
 from gateway.layouts import fences
 from gateway.layouts.markers import INDENT, LINE_BREAKS, expand, unnamed
-from gateway.layouts.reader import Block, Reader, Unreadable
 from gateway.layouts.rule import Rule
+from gateway.layouts.scanner import Block, Reader, Unreadable
 from gateway.layouts.span import Span, is_blank, labelled, stripped
 
 _REST_OF_LINE = re.compile(r"[ \t\r]*+(?:\n|\Z)")

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from gateway.layouts import fences
 from gateway.layouts.markers import INDENT, expand
-from gateway.layouts.reader import NEVER, Block, Reader, Unreadable
 from gateway.layouts.rule import Rule
+from gateway.layouts.scanner import NEVER, Block, Reader, Unreadable
 from gateway.layouts.span import Span, is_blank, labelled, stripped
 
 _INDENT = re.compile(INDENT)

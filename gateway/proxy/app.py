@@ -8,12 +8,12 @@ from aiohttp import web
 
 from gateway.config.loading import load_config, validated
 from gateway.config.models import Config
-from gateway.proxy.admin import admin_routes
+from gateway.proxy.accounts.log import standard_output
+from gateway.proxy.admin.routes import admin_routes
 from gateway.proxy.handler import handle
-from gateway.proxy.headers import MAX_HEADER_BYTES
-from gateway.proxy.log import standard_output
+from gateway.proxy.http.headers import MAX_HEADER_BYTES
 from gateway.proxy.service import Service
-from gateway.proxy.snapshot import Snapshot
+from gateway.proxy.tenants.snapshot import Snapshot
 
 SERVICE = web.AppKey("service", Service)
 

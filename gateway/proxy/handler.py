@@ -7,21 +7,21 @@ import aiohttp
 from aiohttp import web
 
 from gateway import wire
-from gateway.dialects import DEFAULT
+from gateway.apis import DEFAULT
 from gateway.errors import BadRequest
-from gateway.proxy import routes
-from gateway.proxy.body import was_unpacked
-from gateway.proxy.call import Call
-from gateway.proxy.chat import Chat
-from gateway.proxy.headers import DRY_RUN, OUTCOME, Headers, end_to_end
-from gateway.proxy.log import trace_of
-from gateway.proxy.rejection import Rejection
-from gateway.proxy.relay import break_connection, relay
+from gateway.proxy.accounts.entry import Call
+from gateway.proxy.accounts.log import trace_of
+from gateway.proxy.http import routes
+from gateway.proxy.http.body import was_unpacked
+from gateway.proxy.http.headers import DRY_RUN, OUTCOME, Headers, end_to_end
+from gateway.proxy.http.rejection import Rejection
+from gateway.proxy.http.watchdog import Watchdog
+from gateway.proxy.phases import Chat
 from gateway.proxy.service import Service
-from gateway.proxy.snapshot import Tenant
-from gateway.proxy.upstream import dialect_of_client
-from gateway.proxy.watchdog import Watchdog
-from gateway.proxy.websocket import is_upgrade, relay_websocket
+from gateway.proxy.tenants.snapshot import Tenant
+from gateway.proxy.upstream.provider import dialect_of_client
+from gateway.proxy.upstream.relay import break_connection, relay
+from gateway.proxy.upstream.websocket import is_upgrade, relay_websocket
 
 _ANY_UPSTREAM = "http://upstream"  # to find the API of a request whose tenant is not known
 

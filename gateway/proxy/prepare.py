@@ -5,13 +5,13 @@ from time import perf_counter
 from msgspec import Struct
 
 from gateway import wire
+from gateway.apis.base.api import Dialect
 from gateway.config.budget import Budget
-from gateway.dialects.dialect import Dialect
 from gateway.fitting import attempt
 from gateway.fitting.reply_cap import clients_cap
 from gateway.fitting.report import Outcome, Tally, Tokens
 from gateway.fitting.window import Window
-from gateway.proxy.snapshot import Tenant
+from gateway.proxy.tenants.snapshot import Tenant
 
 
 class Summary(Struct):

@@ -8,9 +8,9 @@ from pathlib import Path
 from gateway.config.loading import parse_config, read_file
 from gateway.config.models import Config
 from gateway.errors import ConfigError
-from gateway.proxy.log import trace_of
+from gateway.proxy.accounts.log import trace_of
 from gateway.proxy.service import Service
-from gateway.proxy.snapshot import Snapshot
+from gateway.proxy.tenants.snapshot import Snapshot
 
 _POLL_SECONDS = 0.75
 

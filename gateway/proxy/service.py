@@ -7,19 +7,19 @@ from typing import TextIO
 
 import aiohttp
 
-from gateway.proxy.accounts import Accounts
-from gateway.proxy.allowance import Allowance
-from gateway.proxy.call import Call
-from gateway.proxy.client import Answer, Data
-from gateway.proxy.headers import Headers
-from gateway.proxy.log import Log
-from gateway.proxy.metrics import Metrics
-from gateway.proxy.pool import Pool
-from gateway.proxy.quota import Quotas
-from gateway.proxy.routes import Route
-from gateway.proxy.snapshot import Snapshot
-from gateway.proxy.upstream import Upstream
-from gateway.proxy.watchdog import Watchdog
+from gateway.proxy.accounts.books import Accounts
+from gateway.proxy.accounts.entry import Call
+from gateway.proxy.accounts.log import Log
+from gateway.proxy.accounts.metrics import Metrics
+from gateway.proxy.accounts.quota import Quotas
+from gateway.proxy.http.body_memory import Allowance
+from gateway.proxy.http.headers import Headers
+from gateway.proxy.http.routes import Route
+from gateway.proxy.http.watchdog import Watchdog
+from gateway.proxy.tenants.snapshot import Snapshot
+from gateway.proxy.upstream.client import Answer, Data
+from gateway.proxy.upstream.pool import Pool
+from gateway.proxy.upstream.provider import Upstream
 from gateway.proxy.workers import Workers
 
 

@@ -8,7 +8,7 @@ import weakref
 import pytest
 
 from gateway import Budget, PromptTooLong, fit
-from gateway.dialects.reader import Reader
+from gateway.apis.base.reader import Reader
 from tests.support.requests import (
     BUDGET,
     PATHS,

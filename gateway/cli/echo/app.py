@@ -5,11 +5,11 @@ import functools
 from aiohttp import web
 
 from gateway import wire
+from gateway.apis import DIALECTS
+from gateway.apis.base.api import Dialect
 from gateway.cli.echo.model import reply_to
 from gateway.cli.echo.shapes import SHAPES
 from gateway.config.models import Server
-from gateway.dialects import DIALECTS
-from gateway.dialects.dialect import Dialect
 from gateway.errors import BadRequest
 from gateway.samples import SAMPLES
 from gateway.wire import Json

@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from gateway.budget.relevance import matches, rarities, terms
-from gateway.budget.sentences import sentences
+from gateway.allocate.relevance.sentences import sentences
+from gateway.allocate.relevance.terms import matches, rarities, terms
+from gateway.apis.base.api import Dialect, amount
 from gateway.config.budget import Budget
-from gateway.dialects.dialect import Dialect, amount
 from gateway.fitting import attempt
 from gateway.tokens.counter import counter_for
 from gateway.wire import Json

@@ -6,8 +6,8 @@ from typing import Any
 from msgspec import Struct
 
 from gateway import wire
+from gateway.apis.base.api import dig
 from gateway.cli.echo.model import Reply
-from gateway.dialects.dialect import dig
 from gateway.wire import Json
 
 

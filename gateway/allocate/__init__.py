@@ -1,0 +1,1 @@
+"""The pure core: it decides what stays, and knows no API or socket."""

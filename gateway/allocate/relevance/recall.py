@@ -1,0 +1,63 @@
+"""`history_selection: relevance`: gives part of the room to older exchanges that match the question."""
+
+from collections.abc import Sequence
+
+from gateway.allocate.relevance.terms import matches, rarities, terms
+from gateway.prompt.arrange import Group
+from gateway.prompt.parts import Role
+
+RECENT_SHARE = 1 / 3  # of both limits, before any exchange is recalled
+NEARBY = {-2: 0.2, -1: 0.3, 0: 1, 1: 0.3, 2: 0.2}  # a topic lasts for several exchanges, and a chance match does not
+WEAKEST = 0.25  # of the best score; a weaker match is worth less than the recent exchange that it would displace
+
+
+def recall(history: Sequence[Group], question: str, room: int, window: int) -> list[int]:
+    """The positions of the exchanges to keep, in order. The newest is known to fit."""
+    kept: set[int] = set()
+    tokens = turns = 0
+
+    def take(position: int, share: float = 1) -> bool:
+        nonlocal tokens, turns
+        if position not in kept:
+            exchange = history[position]
+            more_tokens, more_turns = tokens + exchange.bare, turns + (exchange.spoken or 1)
+            if kept and (more_tokens > room * share or more_turns > window * share):
+                return False
+            kept.add(position)
+            tokens, turns = more_tokens, more_turns
+        return True
+
+    def extend_recent_run(share: float) -> None:
+        position = len(history) - 1
+        while position >= 0 and take(position, share):
+            position -= 1
+
+    extend_recent_run(RECENT_SHARE)
+    for position in _matching(history, question):
+        take(position)
+    extend_recent_run(1)
+    return sorted(kept)
+
+
+def _matching(history: Sequence[Group], question: str) -> list[int]:
+    """The exchanges worth recalling: the best first, and of equals the newer."""
+    asked = terms(question)
+    shared = [terms(_said(exchange)) & asked for exchange in history]
+    own = dict(enumerate(matches(shared, rarities(shared))))
+    scores = {
+        position: sum([share * own.get(position + offset, 0) for offset, share in NEARBY.items()])
+        for position, exchange in enumerate(history)
+        if shared[position] and _stands_alone(exchange)
+    }
+    least = WEAKEST * max(scores.values(), default=0)
+    return sorted([position for position in reversed(scores) if scores[position] >= least], key=lambda at: -scores[at])
+
+
+def _said(exchange: Group) -> str:
+    """Its hits and tool results are left out, as they may be cleared."""
+    return "\n".join([prose.text for turn in exchange.turns for prose in turn.prose])
+
+
+def _stands_alone(exchange: Group) -> bool:
+    """Half an exchange, out of its place, would put two messages of one role side by side."""
+    return exchange.turns[0].role is Role.USER and exchange.turns[-1].role is not Role.USER

@@ -1,0 +1,1 @@
+"""What all APIs share. A new one subclasses `api.Api` and `reader.Reader`."""

@@ -1,1 +1,0 @@
-"""The pure core: it decides what stays, and knows no API, tokenizer or socket."""

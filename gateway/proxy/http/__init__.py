@@ -1,0 +1,1 @@
+"""HTTP as the client speaks it: routes, headers, bodies and their limits."""

@@ -1,0 +1,68 @@
+"""Where a request goes, and which API the upstream will take it for."""
+
+import fnmatch
+import functools
+import re
+from collections.abc import Iterable
+from urllib.parse import unquote, urlsplit
+
+from msgspec import Struct
+
+from gateway.apis import DIALECTS
+from gateway.apis.base.api import Dialect
+from gateway.proxy.http.rejection import Rejection
+
+# These serve nothing outside /v1, so it is added when neither the client nor the config wrote it.
+_ALWAYS_V1 = ("api.openai.com", "api.anthropic.com")
+_MODEL_LIST = re.compile(r"(get|head) (/(openai|anthropic|api))?(/v1)?/models(/.*)?")
+_DECODINGS = 3  # a chain of proxies may each decode once
+_LONGEST_CACHED_TARGET = 256
+
+
+class Route(Struct, frozen=True):
+    target: str  # the path and query to send
+    dialect: Dialect | None  # of a POST
+    path: str  # as the client wrote it, normalised
+
+
+def route(base: str, target: str) -> Route:
+    """`target` is the request's path and query as they arrived."""
+    return (_cached_route if len(target) <= _LONGEST_CACHED_TARGET else _route)(base, target)
+
+
+def open_routes(patterns: Iterable[str]) -> re.Pattern[str]:
+    """Matches `method path`, in lower case, where a tenant with a quota or a gateway-held key may go."""
+    alternatives = [_MODEL_LIST.pattern]
+    for pattern in patterns:
+        *method, path = pattern.lower().split()
+        path = (path.rstrip("/") or "/").removeprefix("/v1/").lstrip("/")
+        alternatives.append(f"{method[0] if method else '[a-z]+'} (/v1)?/{fnmatch.translate(path)}")
+    return re.compile("|".join(f"(?:{alternative})" for alternative in alternatives))
+
+
+def _route(base: str, target: str) -> Route:
+    path, mark, query = target.partition("#")[0].partition("?")
+    if not path.startswith("/"):
+        raise Rejection(400, "invalid_path", "The request's path must start with a slash.")
+    # Anthropic's SDKs add /v1 to a base URL that may already end with it.
+    while path.startswith("/v1/v1/"):
+        path = path[3:]
+    parts = urlsplit(base)
+    prefix = parts.path.rstrip("/") or "/v1" * (parts.hostname in _ALWAYS_V1)
+    full = prefix + (path[3:] if prefix.endswith("/v1") and f"{path}/".startswith("/v1/") else path)
+    seen = _normalised(full)
+    dialect = next((dialect for dialect in DIALECTS.values() if seen.endswith(dialect.route)), None)
+    return Route(f"{full or '/'}{mark}{query}", dialect, _normalised(path))
+
+
+_cached_route = functools.lru_cache(maxsize=1024)(_route)
+
+
+def _normalised(path: str) -> str:
+    """The path as the most lenient server would read it."""
+    for _ in range(_DECODINGS):
+        path = unquote(path)
+    segments = [re.split("[;\0]", segment)[0].strip() for segment in re.split(r"[/\\]", path.casefold())]
+    if "." in segments or ".." in segments:
+        raise Rejection(400, "invalid_path", "The request's path may not hold a `.` or `..` segment.")
+    return "/" + "/".join(filter(None, segments))

@@ -1,0 +1,1 @@
+"""The way to a provider, and the answer's way back."""

@@ -1,0 +1,153 @@
+"""A provider, and how a request reaches it."""
+
+import asyncio
+import contextlib
+import functools
+import os
+import ssl
+import urllib.request
+from collections.abc import AsyncIterator, Mapping
+
+import aiohttp
+from aiohttp.http import HttpProcessingError
+from yarl import URL
+
+from gateway.apis import DIALECTS
+from gateway.apis.base.api import Dialect
+from gateway.config import models
+from gateway.errors import ConfigError
+from gateway.proxy.http.headers import KEY_HEADERS, MAX_HEADER_BYTES, Headers, key_in
+from gateway.proxy.http.rejection import Rejection
+from gateway.proxy.http.routes import Route, open_routes
+from gateway.proxy.tenants.keys import OWN_KEY_PREFIX
+from gateway.proxy.upstream import client
+
+_AZURE_HOSTS = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
+
+
+def secret(variable: str, key: str) -> str:
+    value = os.environ.get(variable, "").strip()
+    if not value or not value.isprintable():
+        raise ConfigError(f"{key}: the environment variable {variable} is not set to a one-line value; export it")
+    return value
+
+
+class Upstream:
+    def __init__(self, name: str, config: models.Upstream) -> None:
+        self.name = name
+        self.base = config.url
+        self.idle_seconds = config.idle_timeout_seconds
+        self.open_routes = open_routes(config.open_routes)
+        self._key = config.api_key_env and secret(config.api_key_env, f"upstreams.{name}.api_key_env")
+        self._key_header = config.api_key_header
+        self._timeout = aiohttp.ClientTimeout(total=None, connect=config.connect_timeout_seconds)
+        # aiohttp's own `trust_env` would read the environment and .netrc in a thread for every request.
+        self._origin = URL(config.url).origin()
+        self._proxy = _proxy_for(self._origin)
+        self._trust = _trust(name, config.ca_file)
+        self._host = self._origin.host_port_subcomponent or ""
+
+    @property
+    def holds_key(self) -> bool:
+        return bool(self._key)
+
+    def authorise(self, headers: Headers, route: Route) -> None:
+        """Takes out the keys that are the gateway's business, and puts in the provider's."""
+        for name in KEY_HEADERS:
+            if name in headers and (
+                self._key or any([key_in(value).startswith(OWN_KEY_PREFIX) for value in headers.getall(name)])
+            ):
+                del headers[name]
+        if self._key:
+            name = self._wanted_header(headers, route) if self._key_header == "auto" else self._key_header
+            headers[name] = f"Bearer {self._key}" if name == "authorization" else self._key
+
+    async def send(
+        self, pool: aiohttp.BaseConnector, method: str, route: Route, headers: Headers, data: client.Data
+    ) -> client.Answer:
+        target, headers = route.target, Headers((("Host", self._host), *headers.items()))
+        try:
+            connection = await pool.connect(self._destination, [], self._timeout)
+            if self._proxy and self._origin.scheme == "http":  # with TLS the pool has made a tunnel
+                target = f"{self._origin}{target}"
+                if login := self._destination.headers.get("proxy-authorization"):
+                    headers["Proxy-Authorization"] = login
+            return await client.send(connection, method, target, headers, data)
+        except (aiohttp.ClientError, aiohttp.EofStream, HttpProcessingError, OSError) as error:
+            raise _unreachable(error) from None
+
+    @contextlib.asynccontextmanager
+    async def websocket(
+        self, pool: aiohttp.BaseConnector, route: Route, headers: Headers, protocols: list[str], limit: int
+    ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+        async with aiohttp.ClientSession(
+            connector=pool,
+            connector_owner=False,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent"),
+            timeout=aiohttp.ClientTimeout(connect=self._timeout.connect, total=self.idle_seconds),
+            middlewares=(_only_upgrades,),
+            max_field_size=MAX_HEADER_BYTES,
+        ) as session:
+            url = URL(f"{self._origin}{route.target}", encoded=True)
+            try:
+                socket = await session.ws_connect(
+                    url, headers=headers, protocols=protocols, max_msg_size=limit, proxy=self._proxy, ssl=self._trust
+                )
+            except aiohttp.ClientError as error:
+                raise _unreachable(error) from None
+            async with socket:
+                yield socket
+
+    @functools.cached_property
+    def _destination(self) -> aiohttp.ClientRequest:
+        """The pool tells connections apart by a request, of which it reads only the origin, the proxy and the TLS."""
+        loop = asyncio.get_running_loop()
+        return aiohttp.ClientRequest("GET", self._origin, loop=loop, proxy=self._proxy, ssl=self._trust)
+
+    def _wanted_header(self, headers: Headers, route: Route) -> str:
+        dialect = route.dialect or dialect_of_client(headers)
+        if dialect and dialect.key_header != "authorization":
+            return dialect.key_header
+        azure = (self._origin.host or "").endswith(_AZURE_HOSTS) or "/openai/deployments/" in route.target
+        return "api-key" if azure else "authorization"
+
+
+def dialect_of_client(headers: Mapping[str, str]) -> Dialect | None:
+    """Off the chat routes, only a header tells whose SDK is calling."""
+    return next((d for d in DIALECTS.values() if d.client_header and d.client_header in headers), None)
+
+
+def _unreachable(error: Exception) -> Rejection:
+    """Gives the kind of failure alone: the error's text holds the upstream's address and the request's query."""
+    return Rejection(502, "upstream_unreachable", f"The upstream gave no answer ({type(error).__name__}).")
+
+
+async def _only_upgrades(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """Stops `ws_connect` before it follows a redirect, which would take the key along."""
+    answer = await send(request)
+    if answer.status != 101:
+        answer.close()
+        message = f"The upstream answered the upgrade with {answer.status}."
+        raise Rejection(answer.status if answer.status >= 400 else 502, "upgrade_refused", message)
+    return answer
+
+
+def _proxy_for(url: URL) -> URL | None:
+    """From HTTPS_PROXY, HTTP_PROXY and NO_PROXY."""
+    proxy = urllib.request.getproxies().get(url.scheme)
+    if not proxy or urllib.request.proxy_bypass(url.host_port_subcomponent or ""):
+        return None
+    with contextlib.suppress(ValueError):
+        address = URL(proxy if "://" in proxy else f"http://{proxy}")
+        if address.scheme in ("http", "https"):
+            return address
+    variable = f"{url.scheme.upper()}_PROXY"
+    raise ConfigError(f"{variable}: write an HTTP proxy's URL, such as http://proxy:3128, or add the host to NO_PROXY")
+
+
+def _trust(name: str, ca_file: str | None) -> ssl.SSLContext | bool:
+    try:
+        return ssl.create_default_context(cafile=ca_file) if ca_file else True
+    except OSError:
+        raise ConfigError(f"upstreams.{name}.ca_file: {ca_file} holds no PEM certificate") from None

@@ -1,0 +1,79 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway.apis.overflow import Overflow, read_overflow
+
+LIMIT = "This model's maximum context length is 9000 tokens. However, "
+WORDINGS = {
+    LIMIT + "your messages resulted in 9100 tokens (9000 in the messages, 100 in the functions).": (9000, 9100),
+    LIMIT + "you requested 9600 tokens (9100 in the messages, 500 in the completion).": (9000, 9100),
+    LIMIT + "you requested 9600 tokens (9000 in the messages, 100 in the functions, and 500 more).": (9000, 9100),
+    LIMIT + "you requested about 9600 tokens (9100 of text input, 500 in the output).": (9000, 9100),
+    LIMIT + "you requested 1 output tokens and your prompt contains at least 9000 input tokens": (9000, None),
+    "prompt is too long: 9100 tokens > 9000 maximum": (9000, 9100),
+    "input length and `max_tokens` exceed context limit: 8100 + 1000 > 9000, decrease input length": (9000, 8100),
+    "request (9100 tokens) exceeds the available context size (9000 tokens)": (9000, 9100),
+    "Prompt contains 9100 tokens and 0 draft tokens, too large for model with 9000 maximum context length": (
+        9000,
+        9100,
+    ),
+    "The input token count (9,100) exceeds the maximum number of tokens allowed (9,000).": (9000, 9100),
+    "`inputs` tokens + `max_new_tokens` must be <= 9000. Given: 9100 `inputs` tokens and 20": (9000, 9100),
+    "`inputs` must have less than 9000 tokens. Given: 9100": (9000, 9100),
+    "Trying to keep the first 9100 tokens when context the overflows, context length of only 9000": (9000, 9100),
+    "This model's maximum prompt length is 9000 but the request contains 9100 tokens.": (9000, 9100),
+    "prompt token count of 9100 exceeds the limit of 9000": (9000, 9100),
+    "too many tokens: total number of tokens (prompt and prediction) cannot exceed 9000 - received 9100.": (9000, 9100),
+    "Input length 9100 exceeds the maximum allowed input length of 9000 tokens.": (9000, 9100),
+    "Input length (9100 tokens) exceeds the maximum allowed length (9000 tokens).": (9000, 9100),
+    "Please reduce the length of the messages or completion. Current length is 9100 while limit is 9000": (9000, 9100),
+    "Prompt has 9100 tokens, but the configured context size is 9000 tokens": (9000, 9100),
+    "The decoder prompt (length 9100) is longer than the maximum model length of 9000.": (9000, 9100),
+    "You passed 9100 input tokens. However, the model's context length is only 9000 tokens": (9000, 9100),
+    "Prompt exceeds max length": (None, None),
+    "invalid params, context window exceeds limit (2013)": (None, None),
+    "Input is too long for requested model.": (None, None),
+    "max_tokens must be at least 1, got -20.": (None, None),
+}
+WRAPPERS = [
+    lambda message: message,
+    lambda message: json.dumps({"error": {"message": message}}),
+    lambda message: json.dumps([{"error": {"message": message}}]),
+    lambda message: json.dumps({"object": "error", "message": message}),
+    lambda message: json.dumps({"error": {"metadata": {"raw": json.dumps({"error": {"message": message}})}}}),
+]
+
+
+@pytest.mark.parametrize(("message", "figures"), WORDINGS.items())
+def test_each_wording_in_each_wrapper(message, figures):
+    assert {read_overflow(400, wrap(message).encode()) for wrap in WRAPPERS} == {Overflow(*figures)}
+
+
+def test_figures_in_fields():
+    error = {"error": {"type": "exceed_context_size_error", "n_prompt_tokens": 9100, "n_ctx": 9000}}
+    assert read_overflow(500, json.dumps(error).encode()) == Overflow(9000, 9100)
+
+
+@pytest.mark.parametrize(
+    ("status", "error"),
+    [
+        (413, {"message": "Request too large on tokens per minute (TPM): Limit 6000, please reduce your message"}),
+        (429, {"message": "prompt is too long: 9100 tokens > 9000 maximum"}),
+        (400, {"message": "`max_tokens` must be less than the `context_window` for this model"}),
+        (400, {"message": "max_tokens must be at least 1, got 0."}),
+        (422, {"detail": [{"type": "missing", "input": "What does 'maximum context length' mean?"}]}),
+    ],
+)
+def test_look_alikes(status, error):
+    assert read_overflow(status, json.dumps({"error": error}).encode()) is None
+
+
+@given(
+    st.lists(st.sampled_from([*WORDINGS, "9" * 5000, "0", ",", "[" * 300, '"']) | st.text(), max_size=4), st.binary()
+)
+def test_any_error_gives_sound_figures(pieces, noise):
+    found = read_overflow(400, "".join(pieces).encode() + noise)
+    assert found is None or all(figure is None or figure > 0 for figure in (found.limit, found.count, found.excess))

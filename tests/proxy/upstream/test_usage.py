@@ -1,0 +1,119 @@
+import gzip
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from multidict import CIMultiDict
+
+from gateway.apis import DIALECTS
+from gateway.proxy.http.compression import UNPACKERS
+from gateway.proxy.upstream.usage import UsageReader
+from tests.support.gateways import eventually
+from tests.support.requests import PATHS, oversized
+from tests.support.upstream import answer
+
+CHAT = {"prompt_tokens": 90, "completion_tokens": 7, "prompt_tokens_details": {"cached_tokens": 64}}
+RESPONSE = {
+    "usage": {"input_tokens": 90, "output_tokens": 7, "input_tokens_details": {"cached_tokens": 64}},
+    "incomplete_details": {"reason": "max_output_tokens"},
+}
+CLAUDE = {"input_tokens": 6, "cache_creation_input_tokens": 20, "cache_read_input_tokens": 64, "output_tokens": 7}
+DECOY = 'say "usage": {"prompt_tokens": 1}'
+ANSWERS = {
+    "chat": {"choices": [{"finish_reason": "length"}], "usage": CHAT},
+    "responses": RESPONSE,
+    "messages": {"stop_reason": "max_tokens", "usage": CLAUDE},
+}
+EVENTS = {
+    "chat": [
+        {"choices": [{"delta": {"content": DECOY}}], "usage": None},
+        {"choices": [{"finish_reason": "length"}]},
+        {"choices": [], "x_groq": {"usage": CHAT}},
+    ],
+    "responses": [{"response": {"usage": None}}, {"delta": DECOY}, {"response": RESPONSE}],
+    "messages": [
+        {"message": {"usage": CLAUDE | {"output_tokens": 1}}},
+        {"delta": {"text": DECOY}},
+        {"delta": {"stop_reason": "max_tokens"}, "usage": {"output_tokens": 7, "input_tokens": None}},
+    ],
+}
+apis = st.sampled_from(list(PATHS))
+
+
+def read(api, data, size, **headers):
+    reader = UsageReader(DIALECTS[api], CIMultiDict({name.replace("_", "-"): v for name, v in headers.items()}))
+    for at in range(0, len(data), size):
+        reader.feed(data[at : at + size])
+    billed = reader.billed
+    return (billed.prompt, billed.cached, billed.completion), billed.capped
+
+
+@given(apis, st.booleans(), st.booleans(), st.sampled_from(["\n", "\r\n"]), st.integers(1, 700))
+def test_usage_is_read_however_the_chunks_fall(api, streamed, packed, newline, size):
+    events = "".join(f": note{newline}data: {json.dumps(event)}{newline * 2}" for event in EVENTS[api])
+    data = (events if streamed else json.dumps(ANSWERS[api], indent=1)).encode()
+    headers = {"content_type": "text/event-stream" if streamed else "application/json"}
+    if packed:
+        data, headers["content_encoding"] = gzip.compress(data), "gzip"
+    assert read(api, data, size, **headers) == ((90, 64, 7), True)
+
+
+@pytest.mark.parametrize("api", PATHS)
+def test_usage_is_final_only_at_the_end(api):
+    reader, finals = UsageReader(DIALECTS[api], CIMultiDict({"content-type": "text/event-stream"})), []
+    for event in EVENTS[api]:
+        reader.feed(f"data: {json.dumps(event)}\n\n".encode())
+        finals.append(reader.final)
+    assert finals == [False, False, True]
+
+
+KEYS = st.sampled_from(["usage", "choices", "response", "delta", "message", "prompt_tokens", "input_tokens"])
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(
+    apis,
+    VALUES.map(lambda value: json.dumps(value).encode()) | st.binary(),
+    st.sampled_from(["identity", "unheard-of", *UNPACKERS]),
+    st.booleans(),
+)
+def test_any_answer_gives_sound_figures(api, data, encoding, streamed):
+    kind = "text/event-stream" if streamed else "text/html"
+    billed, _ = read(api, b"data: " * streamed + data, 7, content_type=kind, content_encoding=encoding)
+    assert all(type(tokens) is int and tokens >= 0 for tokens in billed)
+
+
+def test_usage_is_read_after_an_event_too_large_to_hold():
+    data = b"data: " + b"x" * 2**24 + b"\n\ndata: " + json.dumps({"usage": CHAT}).encode() + b"\n\n"
+    assert read("chat", data, 2**16, content_type="text/event-stream") == ((90, 64, 7), False)
+
+
+@pytest.mark.parametrize("api", PATHS)
+async def test_a_request_moves_the_metrics_and_writes_one_line(start, upstream, api):
+    upstream.reply, gateway = answer(ANSWERS[api], headers={"x-request-id": "req_1"}), await start()
+    told = (await gateway.send(oversized(api), PATHS[api])).headers
+    before, after = int(told["x-budget-tokens-before"]), int(told["x-budget-tokens-after"])
+    expected = [
+        ("requests_total", {"tenant": "default", "api": api, "outcome": "trimmed", "code": "200"}, 1),
+        ("prompt_tokens_total", {"stage": "received"}, before),
+        ("prompt_tokens_total", {"stage": "forwarded"}, after),
+        ("items_total", {"kind": "hit"}, 6),
+        ("items_total", {"kind": "turn"}, 20),
+        ("limits_bound_total", {"key": "context_max_tokens"}, 1),
+        ("upstream_tokens_total", {"type": "prompt"}, 90),
+        ("upstream_tokens_total", {"type": "cached"}, 64),
+        ("upstream_tokens_total", {"type": "completion"}, 7),
+        ("replies_capped_total", {}, 1),
+        ("count_ratio_sum", {}, 90 / after),
+        ("fit_seconds_count", {"api": api}, 1),
+    ]
+    for name, labels, value in expected:
+        assert await gateway.metric(f"gateway_{name}", **labels) == pytest.approx(value), name
+    [line] = await eventually(lambda: gateway.events("request"))
+    wanted = {"tenant": "default", "code": 200, "tokens_after": after, "upstream_request_id": "req_1"}
+    assert wanted.items() <= line.items()
