@@ -16,7 +16,7 @@ import psutil
 import yaml
 from aiohttp import web
 
-from gateway.proxy.tenants.keys import digest_of
+from gateway.keys import digest_of
 
 STREAM_EVENTS = 200
 _USAGE = {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 10, "input_tokens": 9, "output_tokens": 1}

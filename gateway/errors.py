@@ -1,5 +1,7 @@
 """What a caller can get wrong. Each message names the cause and the fix."""
 
+from collections.abc import Mapping
+
 
 class GatewayError(Exception):
     """The base of all that the gateway raises on purpose."""
@@ -15,3 +17,13 @@ class PromptTooLong(GatewayError):
 
 class ConfigError(GatewayError):
     """A config, a file that it names, or a command's argument is wrong."""
+
+
+class Rejection(Exception):
+    """The proxy's own answer to a request that it does not serve."""
+
+    def __init__(self, status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+        self.headers = headers or {}

@@ -1,4 +1,4 @@
-"""JSON that comes out as it went in: big integers, `1.10`, key order and lone surrogates survive."""
+"""Reads and writes JSON so that it comes out as it went in: big integers, `1.10`, key order and lone surrogates."""
 
 import codecs
 import json
@@ -71,6 +71,31 @@ def number(value: Any) -> float | None:
     if type(value) is int:
         return value if -_HUGE < value < _HUGE else _HUGE if value > 0 else -_HUGE
     return float(value) if isinstance(value, (float, jiter.LosslessFloat)) else None
+
+
+def dig(value: Any, *keys: str | int) -> Any:
+    """The value under these keys of nested objects. A peer chose the shape, so any other gives None."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def amount(value: Any, *keys: str | int) -> int:
+    """A count that a peer reported. Anything but a plausible one is 0."""
+    for key in keys:
+        if not isinstance(value, dict) or (value := value.get(key)) is None:
+            return 0
+    count = number(value)
+    return int(count) if count is not None and 0 < count < 1e12 else 0
+
+
+def listed(value: Any) -> list[Any]:
+    """A list as it is, nothing as an empty list, and any other value as its only element."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def text_or_none(value: Any) -> str | None:
+    return value if isinstance(value, str) else None
 
 
 def _found(data: bytes, error: ValueError) -> str:

@@ -8,9 +8,9 @@ from gateway.config.models import Config
 _HEADINGS = {
     "Config": "Top level",
     "Server": "Server",
-    "Upstream": "Upstream",
+    "UpstreamConfig": "Upstream",
     "BudgetKeys": "Budget",
-    "Tenant": "Tenant",
+    "TenantConfig": "Tenant",
     "Quota": "Quota",
     "Rule": "Layout rule",
 }

@@ -79,6 +79,7 @@ class _AsWritten(GenerateJsonSchema):
 
     def model_schema(self, schema: Any) -> Schema:
         model = super().model_schema(schema)
+        model["title"] = model["title"].removesuffix("Config")  # editors show it
         if issubclass(schema["cls"], Section) and "required" not in model:
             model["type"] = ["object", "null"]
         for key in model["properties"].values():

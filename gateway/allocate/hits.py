@@ -1,12 +1,11 @@
-"""Hits by rank: the best are taken whole, the first misfit is cut, and the rest are dropped."""
+"""Hits by rank: the best are taken whole, the first that does not fit is cut, and the rest are dropped."""
 
 from collections.abc import Sequence
 
-from gateway.allocate.plan import Decision, cut, keep
-from gateway.prompt.cutting import cut_hit
-from gateway.prompt.parts import Hit
+from gateway.allocate.plan import Decision, cut, drop, keep
+from gateway.prompt.hits import Hit
 
-CHUNKS = "context_max_chunks"
+HITS_KEY = "context_max_chunks"
 
 
 def ranked(hits: Sequence[Hit]) -> list[Hit]:
@@ -16,31 +15,27 @@ def ranked(hits: Sequence[Hit]) -> list[Hit]:
     return scored + [hit for hit in hits if hit.score is None]
 
 
-def best(hits: Sequence[Hit], chunks: int) -> tuple[list[Hit], list[Hit]]:
+def best(hits: Sequence[Hit], most: int) -> tuple[list[Hit], list[Hit]]:
     """The ranked hits within the limit on their number, and those beyond it."""
     within: list[Hit] = []
     beyond: list[Hit] = []
-    slots = chunks
+    slots = most
     for hit in ranked(hits):
         if not hit.weak:
             slots -= 1
-        (within if (chunks if hit.weak else slots >= 0) else beyond).append(hit)
+        (within if (most if hit.weak else slots >= 0) else beyond).append(hit)
     return within, beyond
 
 
-def drop(hit: Hit, reason: str) -> Decision:
-    return Decision(hit, "dropped", 0, reason, hit.removal())
-
-
-def place_by_rank(hits: Sequence[Hit], room: int, key: str, chunks: int) -> list[Decision]:
-    within, beyond = best(hits, chunks)
+def place_by_rank(hits: Sequence[Hit], room: int, key: str, most: int) -> list[Decision]:
+    within, beyond = best(hits, most)
     decisions = []
     for hit in within:
         if hit.tokens <= room:
             decisions.append(keep(hit))
             room -= hit.tokens
         else:
-            rewrite = cut_hit(hit, room)
-            decisions.append(cut(hit, rewrite, key) if rewrite else drop(hit, key))
+            form = hit.beginning(room)
+            decisions.append(cut(hit, form, key) if form else drop(hit, key))
             room = 0
-    return decisions + [drop(hit, CHUNKS) for hit in beyond]
+    return decisions + [drop(hit, HITS_KEY) for hit in beyond]

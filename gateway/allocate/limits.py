@@ -10,18 +10,18 @@ UNLIMITED = 1 << 60
 
 
 class Room(Struct, frozen=True, gc=False):
-    tokens: int
+    size: int  # in tokens, or for `Limits.turn_room` in turns
     key: str  # the config key that set it
-    stride: int = 1  # eviction moves in steps of this size
+    stride: int = 1  # eviction frees room in multiples of this
 
 
 class Limits(Struct, frozen=True, gc=False):
     prompt: int = UNLIMITED
     context: int = UNLIMITED
-    memory: int = UNLIMITED
-    chunks: int = UNLIMITED
-    window: int = UNLIMITED
-    step: float = 0
+    history: int = UNLIMITED
+    hits: int = UNLIMITED  # their number
+    turns: int = UNLIMITED  # the number of spoken ones in the history
+    stride_share: float = 0  # of a room
     pack_context: bool = False
     recall_history: bool = False
     prompt_key: str = "input_max_tokens"
@@ -29,19 +29,20 @@ class Limits(Struct, frozen=True, gc=False):
     def context_room(self, left: int) -> Room:
         return self._room(left, self.context, "context_max_tokens")
 
-    def memory_room(self, left: int) -> Room:
-        return self._room(left, self.memory, "memory_max_tokens")
+    def history_room(self, left: int) -> Room:
+        return self._room(left, self.history, "memory_max_tokens")
 
-    def window_room(self) -> Room:
-        return Room(self.window, "history_window_turns", int(self.window * self.step) or 1)
+    def turn_room(self) -> Room:
+        return Room(self.turns, "history_window_turns", int(self.turns * self.stride_share) or 1)
 
     def _room(self, left: int, limit: int, key: str) -> Room:
-        tokens = min(left, limit)
-        # The stride comes from the config, so the grid stays put between requests. Halving keeps its lines.
-        stride = int(min(limit, self.prompt) * self.step)
-        while stride > 1 and stride > tokens * max(self.step, 0.5):
+        size = min(left, limit)
+        # The stride comes from the config and not from what is left, so the grid is the same for every request.
+        # Where it is too long for the room it is halved, since a grid of half the stride has all the old lines.
+        stride = int(min(limit, self.prompt) * self.stride_share)
+        while stride > 1 and stride > size * max(self.stride_share, 0.5):
             stride //= 2
-        return Room(tokens, key if limit <= left else self.prompt_key, stride or 1)
+        return Room(size, key if limit <= left else self.prompt_key, stride or 1)
 
 
 def first_kept(sizes: Sequence[int], room: int, stride: int) -> int:

@@ -1,55 +1,66 @@
 """What the core answers with: decisions, each with its reason."""
 
-from collections.abc import Sequence
-from typing import ClassVar, Literal
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from msgspec import Struct
 
-from gateway.edits import Edit
+from gateway.prompt.hits import Hit
+from gateway.prompt.parts import Change, Form
+from gateway.prompt.results import Result
+from gateway.prompt.turns import Group, Turn
 
-Kind = Literal["hit", "turn", "tool_result"]
 Action = Literal["kept", "cut", "cleared", "dropped"]
 
 
-class Subject(Struct, gc=False):
-    """Anything that has a price and may be decided on."""
+class Decision(Form, frozen=True, gc=False):
+    """The form in which a part is sent, and why."""
 
-    kind: ClassVar[Kind]
-
-    tokens: int
-
-
-class Rewrite(Struct, gc=False):
-    """A smaller form of a subject: what it then costs, and the edits that make it."""
-
-    tokens: int
-    edits: Sequence[Edit]
-
-
-class Decision(Struct, gc=False):
-    subject: Subject
+    part: Hit | Result | Turn
     action: Action
-    tokens: int  # that remain
     reason: str | None = None  # the config key to raise
-    edits: Sequence[Edit] = ()
-    inner: Sequence["Decision"] = ()  # on the hits inside a tool result
+    on_hits: Sequence["Decision"] = ()  # those inside a tool result
 
 
-def keep(subject: Subject) -> Decision:
-    return Decision(subject, "kept", subject.tokens)
+class Plan(Struct, frozen=True):
+    """A part without a decision is kept."""
+
+    decisions: Sequence[Decision]
+    context_tokens: int  # that the hits and the agent's loop take
+    history_tokens: int
 
 
-def cut(subject: Subject, rewrite: Rewrite, reason: str, inner: Sequence[Decision] = ()) -> Decision:
-    return Decision(subject, "cut", rewrite.tokens, reason, rewrite.edits, inner)
+def keep(part: Hit | Result, on_hits: Sequence[Decision] = ()) -> Decision:
+    return Decision(part, part.tokens, (), "kept", None, on_hits)
 
 
-def spent(decisions: Sequence[Decision]) -> int:
-    return sum([decision.tokens for decision in decisions])
+def cut(part: Hit | Result, form: Form, reason: str, on_hits: Sequence[Decision] = ()) -> Decision:
+    return Decision(part, form.tokens, form.changes, "cut", reason, on_hits)
 
 
-class Plan(Struct):
-    """A subject without a decision is kept."""
+def drop(hit: Hit, reason: str) -> Decision:
+    return Decision(hit, 0, hit.removed().changes, "dropped", reason)
 
-    decisions: list[Decision]
-    context: int  # tokens that the hits and the agent's loop take
-    memory: int  # tokens that the history takes
+
+def clear(part: Hit | Result, reason: str, on_hits: Sequence[Decision] = ()) -> Decision:
+    """Takes it out of a turn that stays."""
+    return Decision(part, part.cleared_tokens, part.removed().changes, "cleared", reason, on_hits)
+
+
+def clear_all(parts: Iterable[Hit | Result], reason: str) -> list[Decision]:
+    """But for results that are no longer than their placeholder."""
+    return [clear(part, reason) for part in parts if part.cleared_tokens < part.tokens]
+
+
+def drop_groups(groups: Iterable[Group], reason: str) -> list[Decision]:
+    decisions: list[Decision] = []
+    for group in groups:
+        for turn in group.turns:
+            decisions.append(Decision(turn, 0, (Change(turn, None),), "dropped", reason))
+        for part in group.clearable:  # these go with their turns, and are listed for the report
+            decisions.append(Decision(part, 0, (), "dropped", reason))
+    return decisions
+
+
+def tokens_of(forms: Sequence[Form]) -> int:
+    return sum([form.tokens for form in forms])

@@ -1,9 +1,27 @@
-"""The APIs. Each only describes itself: where its text, calls, cap and usage are, how it is billed, and its errors."""
+"""The APIs. Each folder holds all that is particular to one: its requests, its billing, its cap and its answers."""
 
-from gateway.apis.base.api import Dialect
-from gateway.apis.chat.reader import Chat
-from gateway.apis.messages.reader import Messages
-from gateway.apis.responses.reader import Responses
+from collections.abc import Mapping
 
-DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (Chat(), Responses(), Messages())}
-DEFAULT = DIALECTS["chat"]
+from gateway.apis.base.api import Api
+from gateway.apis.chat import ChatApi
+from gateway.apis.messages import MessagesApi
+from gateway.apis.responses import ResponsesApi
+from gateway.wire import Json
+
+APIS: dict[str, Api] = {api.name: api for api in (ChatApi(), ResponsesApi(), MessagesApi())}
+DEFAULT_API = APIS["chat"]
+
+
+def api_at(path: str) -> Api | None:
+    """`path` is decoded, and in lower case."""
+    return next((api for api in APIS.values() if api.serves(path)), None)
+
+
+def api_resembling(body: Json) -> Api:
+    """For a request that came without a path."""
+    return next((api for api in APIS.values() if api.resembles(body)), DEFAULT_API)
+
+
+def api_of_client(headers: Mapping[str, str]) -> Api | None:
+    """Off the chat routes, only a header tells whose SDK is calling."""
+    return next((api for api in APIS.values() if api.client_header and api.client_header in headers), None)

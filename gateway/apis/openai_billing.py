@@ -6,13 +6,12 @@ from typing import Any
 from msgspec import Struct
 
 from gateway import wire
-from gateway.apis.base.api import dig
-from gateway.apis.base.estimates import text_or_none
 from gateway.tokens.counter import Counter
 from gateway.tokens.schemas import format_block, harmony_tool_block, tool_block
+from gateway.wire import dig, text_or_none
 
 
-class Rules(Struct, frozen=True):
+class Surcharges(Struct, frozen=True):
     """Tokens that a generation of models is billed beyond the text."""
 
     tool_block: Callable[[list[Any]], str]
@@ -28,7 +27,7 @@ class Rules(Struct, frozen=True):
     responses_schema: int
 
 
-_CLASSIC = Rules(
+_CLASSIC = Surcharges(
     tool_block,
     answer=0,
     named_choice=7,
@@ -41,7 +40,7 @@ _CLASSIC = Rules(
     responses_added_tools=4,
     responses_schema=1,
 )
-_HARMONY = Rules(
+_HARMONY = Surcharges(
     harmony_tool_block,
     answer=2,
     named_choice=None,
@@ -55,7 +54,7 @@ _HARMONY = Rules(
     responses_schema=0,
 )
 # Other vendors' models take the classic price of a call, with their family's allowance on top.
-RULES = {"classic": _CLASSIC, "harmony": _HARMONY, "bound": _CLASSIC}
+SURCHARGES = {"classic": _CLASSIC, "harmony": _HARMONY, "bound": _CLASSIC}
 
 
 def normalised(arguments: str) -> Any:
@@ -71,17 +70,17 @@ def call_tokens(counter: Counter, recipient: str, author: str, arguments: str) -
     return counter.count(recipient) + counter.count(author) + counter.count(written)
 
 
-def tool_block_tokens(counter: Counter, rules: Rules, functions: list[Any]) -> int:
-    return counter.derived(_block_tokens, rules.tool_block, wire.write(functions))
+def tool_block_tokens(counter: Counter, surcharges: Surcharges, functions: list[Any]) -> int:
+    return counter.derived(_block_tokens, surcharges.tool_block, wire.write(functions))
 
 
 def format_block_tokens(counter: Counter, schema_format: Any) -> int:
     return counter.derived(_block_tokens, format_block, wire.write(schema_format))
 
 
-def named_choice_tokens(counter: Counter, rules: Rules, choice: Any) -> int:
+def named_choice_tokens(counter: Counter, surcharges: Surcharges, choice: Any) -> int:
     name = text_or_none(dig(choice, "function", "name") or dig(choice, "custom", "name") or dig(choice, "name"))
-    return rules.named_choice + counter.count(name) if name and rules.named_choice is not None else 0
+    return surcharges.named_choice + counter.count(name) if name and surcharges.named_choice is not None else 0
 
 
 def _block_tokens(counter: Counter, render: Callable[[Any], str], definitions: bytes) -> int:

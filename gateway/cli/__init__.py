@@ -33,7 +33,9 @@ def parser() -> argparse.ArgumentParser:
     for trial in (explain, replay):
         trial.add_argument("--config", metavar="FILE", help="without one, requests are only counted")
         trial.add_argument("--tenant", metavar="NAME", default="default", help="whose budget applies")
-        trial.add_argument("--api", metavar="API", help="chat, responses or messages; told from the request if omitted")
+        trial.add_argument(
+            "--api", metavar="API", help="such as chat, responses or messages; by default, the request tells"
+        )
         trial.add_argument("--json", action="store_true", help="print JSON")
 
     command("check", "validate a config and print each tenant's budget").add_argument("file", metavar="FILE")

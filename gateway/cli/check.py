@@ -8,7 +8,7 @@ from gateway.cli import printable
 from gateway.config.budget import Budget
 from gateway.config.layers import all_budgets
 from gateway.config.loading import load_config
-from gateway.config.models import Config, Tenant
+from gateway.config.models import Config, TenantConfig
 from gateway.fitting.model_budget import load_tokenizers
 
 
@@ -17,7 +17,7 @@ def run(options: argparse.Namespace) -> None:
     load_tokenizers(config)
     print(f"{printable(options.file)} is valid.")
     for name, budgets in all_budgets(config).items():
-        tenant = config.tenants.get(name) or Tenant()
+        tenant = config.tenants.get(name) or TenantConfig()
         print(f"\ntenant {printable(name)}, upstream {printable(tenant.upstream)}")
         base = _settings(budgets.base)
         _show(base | tenant.quota.model_dump(exclude_none=True), "  ")
@@ -36,7 +36,11 @@ def run(options: argparse.Namespace) -> None:
 
 def _settings(budget: Budget) -> dict[str, Any]:
     """The keys that are set, and what follows from them."""
-    derived = {"history_step": budget.step, "overflow_recovery": budget.recovers, "prompt limit": budget.prompt_limit}
+    derived = {
+        "history_step": budget.stride_share,
+        "overflow_recovery": budget.recovers,
+        "prompt limit": budget.prompt_limit,
+    }
     always = {"input_max_tokens", "prompt_safety_tokens"}
     shown = {key for key in budget.model_fields_set if getattr(budget, key) is not None} | always
     return budget.model_dump(mode="json", include=shown, exclude_unset=False) | derived

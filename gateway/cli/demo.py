@@ -12,9 +12,8 @@ from typing import TextIO
 import aiohttp
 from aiohttp import web
 
-from gateway.apis import DIALECTS
+from gateway.apis import APIS
 from gateway.cli.echo import create_echo_app
-from gateway.cli.echo.shapes import SHAPES
 from gateway.config.budget import Budget
 from gateway.config.loading import validated, with_flags
 from gateway.config.models import Server, host_and_port
@@ -54,7 +53,7 @@ async def _demo(options: argparse.Namespace, curl: str, log: TextIO) -> int:
             first = next(iter(SAMPLES.values()))
             print(
                 f"\nServing until Ctrl-C. Move the limits at {admin_url}/ or try:\n"
-                f"  {curl} -s {url}/samples/{first.name} | {curl} -si {url}{_path(first)} -d @-",
+                f"  {curl} -s {url}/samples/{first.name} | {curl} -si {url}{APIS[first.api].path} -d @-",
                 flush=True,
             )
             await stopped.wait()
@@ -88,18 +87,15 @@ def _reachable(url: str) -> str:
     return url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
 
 
-def _path(sample: Sample) -> str:
-    return "/v1" + DIALECTS[sample.api].route.removeprefix("/v1")
-
-
 async def _show(session: aiohttp.ClientSession, url: str, sample: Sample) -> bool:
     """Gives whether the answer reached the model."""
-    async with session.post(url + _path(sample), json=sample.request, raise_for_status=True) as response:
-        said = SHAPES[sample.api].text_in(await response.json())
+    api = APIS[sample.api]
+    async with session.post(url + api.path, json=sample.request, raise_for_status=True) as response:
+        said = api.echo.text_in(await response.json())
     before, after = (int(response.headers[f"x-budget-tokens-{stage}"]) for stage in ("before", "after"))
     answered = said == sample.answer
     print(
-        f"\n{sample.title} ({_path(sample)}): {before:,} -> {after:,} tokens\n"
+        f"\n{sample.title} ({api.path}): {before:,} -> {after:,} tokens\n"
         f"  {_cuts(response.headers)}\n"
         f"  Q: {sample.question}\n"
         f"  A: {said}  ({'still in' if answered else 'the answer was cut from'} the prompt)"

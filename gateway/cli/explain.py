@@ -11,18 +11,18 @@ from gateway.cli.terminal import LEGEND, bar, counted, print_json, shortened, ta
 from gateway.config.layers import Budgets
 from gateway.errors import BadRequest
 from gateway.fitting.report import Item, Report
-from gateway.fitting.trial import Trial, dialect_named, try_budget
+from gateway.fitting.trial import Trial, api_named, try_budget
 
 _MOST_LIKE_ROWS = 5
 _LONGEST_NAME = 24
 
 
 def run(options: argparse.Namespace) -> None:
-    budgets, dialect = Budgets(config_of(options), options.tenant), dialect_named(options.api)
+    budgets, api = Budgets(config_of(options), options.tenant), api_named(options.api)
     with opened(options.file) as file:
         data = file.read()
     try:
-        trial = try_budget(wire.read_request(data), budgets, dialect)
+        trial = try_budget(wire.read_request(data), budgets, api)
     except BadRequest as error:
         hint = "; for a log of requests use `gateway replay`" if "trailing characters" in str(error) else ""
         raise BadRequest(f"{options.file}: {error}{hint}") from None
@@ -45,7 +45,7 @@ def _heading(trial: Trial, tenant: str) -> str:
     counting = "counted exactly" if tokens.exact else "estimated"
     return (
         f"{report.outcome}: {sizes} ({limit}){cap}\n"
-        f"tenant {printable(tenant)}, {trial.dialect.name} API, {counting} ({report.tokenizer})"
+        f"tenant {printable(tenant)}, {trial.api.name} API, {counting} ({report.tokenizer})"
     )
 
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from gateway.proxy.tenants.keys import digest_of, new_key
+from gateway.keys import digest_of, new_key
 
 
 def run(options: argparse.Namespace) -> None:

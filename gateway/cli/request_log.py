@@ -5,18 +5,25 @@ import re
 from collections.abc import Callable, Iterator
 from urllib.parse import urlsplit
 
+from msgspec import Struct
+
 from gateway import wire
-from gateway.apis import DIALECTS
-from gateway.apis.base.api import Dialect
-from gateway.errors import BadRequest, ConfigError
-from gateway.proxy.http.rejection import Rejection
-from gateway.proxy.http.routes import route
+from gateway.apis import APIS
+from gateway.apis.base.api import Api
+from gateway.errors import BadRequest, ConfigError, Rejection
+from gateway.proxy.http.routes import Route, route
 from gateway.wire import Json
 
-_TURNS_KEYS = {dialect.turns_key for dialect in DIALECTS.values()}
+_TURNS_KEYS = {api.turns_key for api in APIS.values()}
 _ARRAY = re.compile(rb"\[\s*($|[{\]])")
 _ENDS_IN_CR = re.compile(rb"\}[ \t]*+\r\s*+\{")
 _SKIPPED_BYTES = 2**20  # at a time, of a line that is too long
+
+
+class LoggedRequest(Struct, frozen=True):
+    body: Json
+    api: Api | None  # None, with an empty path, where the line names no route
+    path: str
 
 
 def lines_of(readline: Callable[[int], bytes], max_bytes: int) -> Iterator[tuple[int, bytes | None]]:
@@ -34,32 +41,34 @@ def lines_of(readline: Callable[[int], bytes], max_bytes: int) -> Iterator[tuple
         yield number, None if too_long else text
 
 
-def request_in(line: bytes | None) -> tuple[Json, Dialect | None] | None:
-    """The body, and its API if the line has a path. None for a route that is only relayed. Raises BadRequest."""
+def request_in(line: bytes | None) -> LoggedRequest | None:
+    """None for a route that is only relayed. Raises BadRequest."""
     if line is None:
         raise BadRequest("the line is longer than max_body_bytes")
-    record, dialect = wire.read_request(line), None
+    record, api, path = wire.read_request(line), None, ""
     while True:
-        target = record.get("path") or record.get("url")
-        if isinstance(target, str) and not (dialect := _dialect_at(target)):
-            return None
+        if isinstance(target := record.get("path") or record.get("url"), str):
+            found = _route_to(target)
+            api, path = found.api, found.upstream_path
+            if not api:
+                return None
         if not _TURNS_KEYS.isdisjoint(record):
-            return record, dialect
+            return LoggedRequest(record, api, path)
         inner = record.get("request") or record.get("body")
         if isinstance(inner, str):  # access logs quote the body
             inner = wire.read_request(inner.encode(errors="backslashreplace"))
         if isinstance(inner, dict):
             record = inner
-        elif dialect:
-            return record, dialect
+        elif api:
+            return LoggedRequest(record, api, path)
         else:
             keys = " or ".join(f"`{key}`" for key in sorted(_TURNS_KEYS))
             raise BadRequest(f"the object has no {keys}, and no request under `request` or `body`")
 
 
-def _dialect_at(target: str) -> Dialect | None:
+def _route_to(target: str) -> Route:
     try:
-        return route("http://upstream", "/" + urlsplit(target).path.lstrip("/")).dialect
+        return route("", "/" + urlsplit(target).path.lstrip("/"))
     except (Rejection, ValueError):
         raise BadRequest("the request's path is not valid") from None
 

@@ -97,7 +97,7 @@ class Budget(BudgetKeys):
         return "context_window" if by_window else "input_max_tokens"
 
     @property
-    def step(self) -> float:
+    def stride_share(self) -> float:
         if self.history_selection == "relevance":
             return 0
         if self.history_step is not None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from gateway.config.budget import Budget, layered
-from gateway.config.models import DEFAULT, ByModel, Config, Tenant
+from gateway.config.models import DEFAULT, ByModel, Config, TenantConfig
 from gateway.errors import ConfigError
 
 _LONGEST_MODEL = 512  # characters that are matched
@@ -19,14 +19,14 @@ class Budgets:
             known = ", ".join(tenant_names(config)[:20])
             raise ConfigError(f"there is no tenant `{name}`; the config has {known}")
         self._config = config
-        self._tenant = config.tenants.get(name) or Tenant()
+        self._tenant = config.tenants.get(name) or TenantConfig()
         self._patterns = _compiled(config.models), _compiled(self._tenant.models)
         self._resolved: dict[tuple[str | None, ...], Budget] = {}
         self.base = self._resolve(None, None)
         self.vary = bool(config.models or self._tenant.models)
 
-    def for_model(self, model: object) -> Budget:
-        if not self.vary or not isinstance(model, str):
+    def for_model(self, model: str | None) -> Budget:
+        if not self.vary or model is None:
             return self.base
         model = model[:_LONGEST_MODEL]
         return self._resolve(*(next((text for text, p in some if p.match(model)), None) for some in self._patterns))

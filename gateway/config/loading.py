@@ -14,16 +14,16 @@ from pydantic_core import ErrorDetails
 from gateway.config import yaml_file
 from gateway.config.budget import BudgetKeys
 from gateway.config.layers import all_budgets
-from gateway.config.models import DEFAULT, Config, Quota, Server, Tenant, Upstream
+from gateway.config.models import DEFAULT, Config, Quota, Server, TenantConfig, UpstreamConfig
 from gateway.errors import ConfigError
 from gateway.layouts import Rule
 
 _SECTIONS: dict[str, type[BaseModel]] = {
     "the top level": Config,
     "server": Server,
-    "an upstream": Upstream,
+    "an upstream": UpstreamConfig,
     "chat": BudgetKeys,
-    "a tenant": Tenant,
+    "a tenant": TenantConfig,
     "a tenant's quota": Quota,
     "a rule of layouts": Rule,
 }

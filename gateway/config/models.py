@@ -100,7 +100,7 @@ class Server(Section):
         return url
 
 
-class Upstream(Section):
+class UpstreamConfig(Section):
     url: str
     """The provider's base URL, with or without `/v1`."""
     api_key_env: Variable | None = None
@@ -144,7 +144,7 @@ class Quota(Section):
         return self.tokens_per_minute is not None or self.tokens_per_day is not None
 
 
-class Tenant(Section):
+class TenantConfig(Section):
     key_sha256: Annotated[tuple[Annotated[str, BeforeValidator(_sha256)], ...], Listed] = ()
     """The SHA-256 of each key that the tenant sends in `Authorization: Bearer`, `x-api-key` or `api-key`."""
     upstream: str = DEFAULT
@@ -160,14 +160,14 @@ class Tenant(Section):
 class Config(Section):
     server: Server = Server()
     """Ports, limits, and how callers are recognised."""
-    upstreams: dict[str, Upstream] = Field(default_factory=dict)
+    upstreams: dict[str, UpstreamConfig] = Field(default_factory=dict)
     """The providers, by name. `default` serves every tenant that names no other."""
     chat: BudgetKeys = BudgetKeys()
-    """The budget for all three APIs."""
+    """The budget for every API."""
     models: ByModel = Field(default_factory=dict)
     """The first pattern, such as `llama*`, that matches the request's model overrides `chat`."""
-    tenants: dict[str, Tenant] = Field(default_factory=dict)
-    """The callers, by name. One named `default` sets the terms for unknown callers."""
+    tenants: dict[str, TenantConfig] = Field(default_factory=dict)
+    """The callers, by name. One named `default` holds the settings for unknown callers."""
 
     @property
     def requires_tenant(self) -> bool:

@@ -1,6 +1,6 @@
-"""Read, allocate, apply: the one path that the proxy, the commands, the explain page and the library all take."""
+"""Read, allocate, write, cap and report: the one path that the proxy, the commands and the library all take."""
 
-from gateway.fitting.fitter import Fitted, attempt, fit
+from gateway.fitting.fitter import Fitted, fit, fit_or_refuse
 from gateway.fitting.report import Report
 
-__all__ = ["Fitted", "Report", "attempt", "fit"]
+__all__ = ["Fitted", "Report", "fit", "fit_or_refuse"]

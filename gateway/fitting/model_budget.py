@@ -4,8 +4,9 @@ import functools
 import math
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from gateway.allocate.limits import UNLIMITED, Limits
+from gateway.allocate import UNLIMITED, Limits
 from gateway.apis.base.reader import Meter
 from gateway.config.budget import AUTO, Budget
 from gateway.config.models import Config
@@ -17,21 +18,26 @@ from gateway.tokens.tokenizers import ENCODINGS, ESTIMATE
 _ROUNDING = 1e-9  # 1.15 * 20 is a hair over 23 in floating point
 
 
-class Terms(Struct, frozen=True):
+class ModelBudget(Struct, frozen=True):
     meter: Meter
     limits: Limits
+    keep_first_turn: bool
     prompt_limit: int | None  # in billed tokens
     tokenizer: str  # one of a fixed set, for the metrics
 
     def billed(self, tokens: int) -> int:
         return math.ceil(tokens * self.meter.scale - _ROUNDING)
 
-    def unscaled(self, billed: int | None) -> int:
-        return _unscaled(billed, self.meter.scale)
+    def within_window(self, prompt_limit: int) -> "ModelBudget":
+        """`prompt_limit` is what the model's window leaves for a prompt, in billed tokens."""
+        if self.prompt_limit is not None and self.prompt_limit <= prompt_limit:
+            return self
+        limits = replace(self.limits, prompt=_unscaled(prompt_limit, self.meter.scale), prompt_key="context_window")
+        return replace(self, limits=limits, prompt_limit=prompt_limit)
 
 
 @functools.lru_cache(maxsize=4096)
-def terms_of(budget: Budget, family: Family) -> Terms:
+def model_budget(budget: Budget, family: Family) -> ModelBudget:
     automatic = budget.tokenizer == AUTO
     tokenizer = family.encoding if automatic else budget.tokenizer
     scale = budget.token_scale or (family.scale if automatic else 1)
@@ -45,16 +51,17 @@ def terms_of(budget: Budget, family: Family) -> Terms:
     limits = Limits(
         prompt=_unscaled(budget.prompt_limit, scale),
         context=_unscaled(budget.context_max_tokens, scale),
-        memory=_unscaled(budget.memory_max_tokens, scale),
-        chunks=_unscaled(budget.context_max_chunks, 1),
-        window=_unscaled(budget.history_window_turns, 1),
-        step=budget.step,
+        history=_unscaled(budget.memory_max_tokens, scale),
+        hits=_unscaled(budget.context_max_chunks, 1),
+        turns=_unscaled(budget.history_window_turns, 1),
+        stride_share=budget.stride_share,
         pack_context=budget.context_selection == "relevance",
         recall_history=budget.history_selection == "relevance",
         prompt_key=budget.prompt_key,
     )
     label = family.name if automatic and family.billing == "bound" else tokenizer
-    return Terms(meter, limits, budget.prompt_limit, label if automatic or label in (*ENCODINGS, ESTIMATE) else "file")
+    label = label if automatic or label in (*ENCODINGS, ESTIMATE) else "file"
+    return ModelBudget(meter, limits, budget.keep_first_turn, budget.prompt_limit, label)
 
 
 def load_tokenizers(config: Config) -> None:

@@ -1,22 +1,28 @@
 """What the caller is told. Headers, metrics and explanations are all views of one plan, so they cannot disagree."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from gateway.allocate.plan import Action, Decision, Kind, Plan, keep
-from gateway.apis.base.reader import PLACES
-from gateway.fitting.model_budget import Terms
+from gateway.allocate import Action, Decision, Plan, stub_tokens
+from gateway.apis.base.edits import Repair
+from gateway.fitting.model_budget import ModelBudget
 from gateway.layouts import matching_presets
-from gateway.prompt.arrange import RESULT, Prompt, grouped
-from gateway.prompt.parts import Hit, Result, Turn
+from gateway.prompt.arrange import Prompt
+from gateway.prompt.hits import Hit
+from gateway.prompt.parts import PartId
+from gateway.prompt.results import Result
+from gateway.prompt.turns import PLACES, RESULT, SYSTEM, USER, Turn
 from gateway.wire import Json
 
 Outcome = Literal["unchanged", "trimmed", "recovered", "shadow", "refused"]
-_MOST_LINES_FOR_PRESETS = 10_000  # the search is only a hint, and reads the text once for each preset
+Kind = Literal["hit", "turn", "tool_result"]
 Tally = dict[tuple[Kind, Action], int]
+
+_MOST_LINES_FOR_PRESETS = 10_000  # the search is only a hint, and reads the text once for each preset
+_PINNED_NAMES = {SYSTEM: "system text", USER: "question"}
 
 
 class Tokens(Struct):
@@ -45,40 +51,61 @@ class Shares(Struct):
 
 class Report:
     def __init__(
-        self, outcome: Outcome, tokens: Tokens, request: Json, terms: Terms, prompt: Prompt, plan: Plan
+        self, outcome: Outcome, tokens: Tokens, request: Json, budget: ModelBudget, prompt: Prompt, plan: Plan
     ) -> None:
         self.outcome = outcome
         self.tokens = tokens
         self.request = request  # as fitted, even where shadow mode forwards the original
         self.cap: int | None = None
+        self.repairs: list[Repair] = []
         self.refusal: str | None = None
-        self.tokenizer = terms.tokenizer
-        self._terms = terms
+        self.tokenizer = budget.tokenizer
+        self._budget = budget
         self._prompt = prompt
         self._plan = plan
+
+    def refuse(self, opening: str, fixed: Mapping[str, int]) -> None:
+        """Words the refusal: after `opening`, what is pinned and what to change. `fixed` is all but the turns."""
+        prompt, budget = self._prompt, self._budget
+        pinned: dict[str, int] = {}
+        for turn in prompt.pinned_turns:
+            name = _PINNED_NAMES.get(turn.role, "newest tool calls")
+            pinned[name] = pinned.get(name, 0) + turn.tokens - sum(part.tokens for part in (*turn.hits, *turn.results))
+        pinned |= {"stubs of their results": stub_tokens(prompt), **fixed}
+        itemised = ", ".join(f"{name} {budget.billed(tokens)}" for name, tokens in pinned.items() if tokens)
+        sentences = [
+            opening,
+            f"These tokens cannot be cut: {itemised}.",
+            f"Shorten them, or raise the gateway's {budget.limits.prompt_key}.",
+        ]
+        if not prompt.hits:
+            sentences.append("No hits (retrieved passages) were recognised.")
+        if presets := self.presets:
+            sentences.append(f"The setting `layouts: [{presets[0]}]` would find some.")
+        self.outcome, self.refusal = "refused", " ".join(sentences)
 
     def tally(self) -> Tally:
         """The number of items by kind and action. Quicker than counting `items`, as every request needs it."""
         prompt = self._prompt
-        turns, results = 0, len(prompt.live)
+        turns, results = 0, len(prompt.newest_results)
         for exchange in prompt.history:
             turns += len(exchange.turns)
-            results += exchange.results
-        for step in prompt.steps:
-            results += step.results
+            results += exchange.result_count
+        for step in prompt.older_steps:
+            results += step.result_count
         # The history's turns and all results are kept unless there is a decision on them. Every hit has one.
         undecided = {"turn": turns, "tool_result": results, "hit": 0}
         last_turn = prompt.history[-1].turns[-1].index if turns else -1
         tally: Tally = {}
         for decision in self._plan.decisions:
-            subject = decision.subject
-            if type(subject) is not Turn or subject.index <= last_turn:
-                undecided[subject.kind] -= 1
-            elif subject.role is RESULT:  # of a dropped step, and counted by its results
+            part = decision.part
+            if type(part) is not Turn or part.index <= last_turn:
+                undecided[part.kind] -= 1
+            elif part.role is RESULT:  # of a dropped step, and counted by its results
                 continue
-            key = (subject.kind, decision.action)
+            key = (part.kind, decision.action)
             tally[key] = tally.get(key, 0) + 1
-            for inner in decision.inner:
+            for inner in decision.on_hits:
                 tally["hit", inner.action] = tally.get(("hit", inner.action), 0) + 1
         if turns:
             tally["turn", "kept"] = undecided["turn"]
@@ -89,10 +116,10 @@ class Report:
     @property
     def items(self) -> list[Item]:
         """Hits first, then history and tool results in the request's order."""
-        billed = self._terms.billed
+        billed = self._budget.billed
         return [
-            Item(d.subject.kind, name, billed(d.subject.tokens), billed(d.tokens), d.action, d.reason)
-            for name, d in self._decisions()
+            Item(d.part.kind, name, billed(d.part.tokens), billed(d.tokens), d.action, d.reason)
+            for name, d in self._named_decisions()
         ]
 
     @property
@@ -105,10 +132,10 @@ class Report:
 
     def shares(self) -> tuple[Shares, Shares]:
         """As received, and as fitted."""
-        prompt, plan, billed = self._prompt, self._plan, self._terms.billed
+        prompt, plan, billed = self._prompt, self._plan, self._budget.billed
         history = sum(exchange.tokens for exchange in prompt.history)
-        before = billed(prompt.tokens - prompt.pinned - history), billed(history)
-        after = billed(plan.context), billed(plan.memory)
+        before = billed(prompt.tokens - prompt.pinned_tokens - history), billed(history)
+        after = billed(plan.context_tokens), billed(plan.history_tokens)
         return Shares(self.tokens.before - sum(before), *before), Shares(self.tokens.after - sum(after), *after)
 
     def reasons(self) -> set[str]:
@@ -117,8 +144,8 @@ class Report:
         for decision in self._plan.decisions:
             if decision.reason:
                 reasons.add(decision.reason)
-            if decision.inner:
-                reasons.update([inner.reason for inner in decision.inner if inner.reason])
+            if decision.on_hits:
+                reasons.update([inner.reason for inner in decision.on_hits if inner.reason])
         return reasons
 
     def enforced_outcome(self) -> Outcome:
@@ -134,34 +161,35 @@ class Report:
             "tokens": self.tokens,
             "shares": {"before": before, "after": after},
             "cap": self.cap,
+            "repairs": self.repairs,
             "refusal": self.refusal,
             "presets": self.presets,
             "items": self.items,
         }
         return {**msgspec.to_builtins(described), "request": self.request}
 
-    def _decisions(self) -> Iterator[tuple[str, Decision]]:
+    def _named_decisions(self) -> Iterator[tuple[str, Decision]]:
+        """One for each item. Old hits that stay are not items, and nor are the turns of a step that stays."""
         prompt = self._prompt
-        decided = {id(decision.subject): decision for decision in self._plan.decisions}
-
-        def on_parts(
-            parts: "list[Hit] | list[Result] | list[Hit | Result]", old: bool
-        ) -> Iterator[tuple[str, Decision]]:
-            for number, part in enumerate(parts, 1):
-                decision = decided.get(id(part))
-                if decision or not (old and isinstance(part, Hit)):
-                    yield part.id or f"#{number}", decision or keep(part)
-                if decision and decision.inner:
-                    decided.update((id(inner.subject), inner) for inner in decision.inner)
-                    yield from on_parts(list(part.hits()) if isinstance(part, Result) else [], False)
-
-        yield from on_parts(prompt.hits, False)
-        for groups, is_history in ((prompt.history, True), (prompt.steps, False)):
+        decided = {decision.part.id: decision for decision in self._plan.decisions}
+        yield from _on_parts(prompt.hits, decided)
+        for groups, is_history in ((prompt.history, True), (prompt.older_steps, False)):
             for turn in (turn for group in groups for turn in group.turns):
-                parts = grouped([turn]).clearable
-                decision = decided.get(id(turn))
+                parts: list[Hit | Result] = [*turn.results, *turn.hits]
+                decision = decided.get(turn.id)
                 if is_history or (decision and turn.role is not RESULT):
-                    left = sum(decided.get(id(part), part).tokens - part.tokens for part in parts) + turn.tokens
-                    yield f"{turn.index} {turn.role.name.lower()}", decision or Decision(turn, "kept", left)
-                yield from on_parts(parts, True)
-        yield from on_parts(prompt.live, False)
+                    left = turn.tokens - sum(part.tokens - decided.get(part.id, part).tokens for part in parts)
+                    yield f"{turn.index} {turn.role.name.lower()}", decision or Decision(turn, left, (), "kept")
+                yield from _on_parts(parts, decided, with_kept_hits=False)
+        yield from _on_parts(prompt.newest_results, decided)
+
+
+def _on_parts(
+    parts: Sequence[Hit | Result], decided: Mapping[PartId, Decision], with_kept_hits: bool = True
+) -> Iterator[tuple[str, Decision]]:
+    for number, part in enumerate(parts, 1):
+        decision = decided.get(part.id)
+        if decision or with_kept_hits or isinstance(part, Result):
+            yield part.name or f"#{number}", decision or Decision(part, part.tokens, (), "kept")
+        if decision and decision.on_hits and isinstance(part, Result):
+            yield from _on_parts(part.hits(), {each.part.id: each for each in decision.on_hits})

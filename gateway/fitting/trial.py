@@ -1,35 +1,36 @@
-"""Tries a tenant's budget on a request that came from a file or a form, and so has no route to tell its API."""
+"""Tries a tenant's budget on a request that came from a file or a form."""
 
 from collections.abc import Callable
 
 from msgspec import Struct
 
-from gateway.apis import DEFAULT, DIALECTS
-from gateway.apis.base.api import Dialect
+from gateway.apis import APIS, api_resembling
+from gateway.apis.base.api import Api
 from gateway.config.budget import Budget
 from gateway.config.layers import Budgets
 from gateway.errors import ConfigError
-from gateway.fitting.fitter import attempt
+from gateway.fitting.fitter import fit_or_refuse
 from gateway.fitting.report import Report
 from gateway.wire import Json
 
 
-class Trial(Struct):
-    dialect: Dialect
+class Trial(Struct, frozen=True):
+    api: Api
     budget: Budget
     report: Report
 
 
 def try_budget(
-    body: Json, budgets: Budgets, dialect: Dialect | None, adjust: Callable[[Budget], Budget] = lambda budget: budget
+    body: Json, budgets: Budgets, api: Api | None, path: str = "", adjust: Callable[[Budget], Budget] | None = None
 ) -> Trial:
-    """Without a dialect, the request's shape tells it. Raises BadRequest."""
-    dialect = dialect or next((each for each in DIALECTS.values() if each.resembles(body)), DEFAULT)
-    budget = adjust(budgets.for_model(body.get("model")))
-    return Trial(dialect, budget, attempt(body, budget, dialect).report)
+    """Without an API, the request's shape tells it. Raises BadRequest."""
+    api = api or api_resembling(body)
+    model = api.model(body, path)
+    budget = adjust(budgets.for_model(model)) if adjust else budgets.for_model(model)
+    return Trial(api, budget, fit_or_refuse(body, budget, api, model).report)
 
 
-def dialect_named(api: str | None) -> Dialect | None:
-    if api and api not in DIALECTS:
-        raise ConfigError(f"there is no API `{api}`; write one of {', '.join(DIALECTS)}")
-    return DIALECTS[api] if api else None
+def api_named(name: str | None) -> Api | None:
+    if name and name not in APIS:
+        raise ConfigError(f"there is no API `{name}`; write one of {', '.join(APIS)}")
+    return APIS[name] if name else None

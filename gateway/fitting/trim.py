@@ -1,90 +1,85 @@
-"""Turns a plan into a request, and makes sure that the request is what the plan meant."""
+"""Has a plan made and written, and makes sure that the request costs what the plan meant."""
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gateway.allocate.context import stub_tokens
-from gateway.allocate.limits import Limits
-from gateway.allocate.plan import Plan
-from gateway.allocate.rooms import allocate
-from gateway.apis.base.api import Dialect
-from gateway.apis.base.reader import Meter, Reader
-from gateway.edits import Edit, Remove, edited
+from gateway.allocate import Decision, Limits, Plan, allocate, stub_tokens
+from gateway.apis.base.api import Api
+from gateway.apis.base.edits import Draft
+from gateway.apis.base.reader import Reading
+from gateway.fitting.model_budget import ModelBudget
 from gateway.prompt.arrange import Prompt, arrange
-from gateway.prompt.parts import Turn
+from gateway.prompt.parts import changes_in
+from gateway.prompt.turns import Turn
 from gateway.wire import Json
 
-_ATTEMPTS = 24  # each at least doubles the last one's margin
-_SHARE_FOR_REPAIRS = 4  # they may take a quarter of the context
+# Each retry lowers a limit that was passed by this many times the excess. The first nearly always does.
+_MARGINS = (1, 2, 4, 16)
+_REPAIRS_SHARE = 4  # they may take a quarter of the context
 
 
-class Trim(Struct):
+class Trim(Struct, frozen=True):
     plan: Plan
-    request: Json  # the original itself when nothing changed
+    draft: Draft  # of the original request itself when nothing changed
     tokens: int
+    recounted: Prompt | None = None  # the draft as read anew, where the plan's prices might not add up
 
 
-def read(body: Json, dialect: Dialect, meter: Meter, keep_first_turn: bool) -> tuple[Reader, Prompt]:
-    reader = dialect.reader(body, meter)
-    turns = reader.take_turns()
-    return reader, arrange(turns, sum(reader.fixed.values()), keep_first_turn)
+def read(body: Json, api: Api, budget: ModelBudget) -> tuple[Reading, Prompt]:
+    reading = api.read(body, budget.meter)
+    return reading, arrange(reading.turns, sum(reading.fixed.values()), budget.keep_first_turn)
 
 
-def trim(reader: Reader, prompt: Prompt, dialect: Dialect, limits: Limits, keep_first_turn: bool) -> Trim:
-    """The result is over `limits.prompt` only when nothing more can go."""
-    body, tightened = reader.body, limits
-    for attempt in range(_ATTEMPTS):
-        plan = allocate(prompt, tightened)
-        edits, cuts_turns = _edits_of(plan, dialect)
-        if not edits:
-            return Trim(plan, body, prompt.tokens)
-        repairs = reader.repairs(edits, min(limits.context, limits.prompt) // _SHARE_FOR_REPAIRS)
-        request = edited(body, edits + repairs)
-        if reader.additive and not repairs and not cuts_turns:
-            return Trim(plan, request, prompt.pinned + plan.context + plan.memory)
-        # Tokens merge across a splice, and a repair costs some, so count again what will really be sent.
-        _, sent = read(request, dialect, reader.meter, keep_first_turn)
-        tighter = _tightened(tightened, prompt, plan, [excess << attempt for excess in _excesses(sent, limits)])
-        if tighter == tightened:
-            break
-        tightened = tighter
-    return Trim(plan, request, sent.tokens)
+def trim(reading: Reading, prompt: Prompt, api: Api, budget: ModelBudget) -> Trim:
+    """The result is over the prompt's limit only when nothing more can go."""
+    limits = budget.limits
+    for margin in _MARGINS:
+        trimmed = _trim_to(limits, reading, prompt, api, budget)
+        if (lower := _lowered(limits, budget.limits, prompt, trimmed, margin)) is limits:
+            return trimmed
+        limits = lower
+    trimmed = _trim_to(limits, reading, prompt, api, budget)
+    if _lowered(limits, budget.limits, prompt, trimmed, 1) is limits:
+        return trimmed
+    # With no room at all only pinned text stays, so there is nothing left to try.
+    return _trim_to(replace(limits, prompt=prompt.pinned_tokens), reading, prompt, api, budget)
 
 
-def _tightened(limits: Limits, prompt: Prompt, plan: Plan, margins: list[int]) -> Limits:
-    """The same limits when nothing is over, or when nothing more can go."""
+def _trim_to(limits: Limits, reading: Reading, prompt: Prompt, api: Api, budget: ModelBudget) -> Trim:
+    plan = allocate(prompt, limits)
+    if not (changes := changes_in(plan.decisions)):
+        return Trim(plan, Draft(reading.body), prompt.tokens)
+    draft = api.write(reading, changes, min(budget.limits.context, budget.limits.prompt) // _REPAIRS_SHARE)
+    cuts = [decision for decision in plan.decisions if decision.action == "cut"]
+    if reading.additive and not draft.repairs and all(map(_is_priced_exactly, cuts)):
+        return Trim(plan, draft, prompt.pinned_tokens + plan.context_tokens + plan.history_tokens)
+    # Tokens merge where text was taken out, and a repair costs some, so count what will really be sent.
+    _, sent = read(draft.request, api, budget)
+    return Trim(plan, draft, sent.tokens, sent)
 
-    def lowered(limit: int, planned: int, margin: int, least: int = 0) -> int:
-        return max(min(limit, planned) - margin, least) if margin and limit > least else limit
 
-    return replace(
+def _is_priced_exactly(cut: Decision) -> bool:
+    """A turn's texts are priced apart but billed as one. A result is planned at no less than its placeholder."""
+    return not isinstance(cut.part, Turn) and cut.tokens >= cut.part.cleared_tokens
+
+
+def _lowered(limits: Limits, wanted: Limits, prompt: Prompt, trimmed: Trim, margin: int) -> Limits:
+    """`limits` itself when the recount is within what is `wanted`, or when nothing more can go."""
+    if (sent := trimmed.recounted) is None:
+        return limits
+
+    def lowered(limit: int, planned: int, excess: int, least: int = 0) -> int:
+        return max(min(limit, planned) - excess * margin, least) if excess > 0 and limit > least else limit
+
+    plan, pinned = trimmed.plan, prompt.pinned_tokens
+    context = sum([part.tokens for part in (*sent.hits, *sent.newest_results)])
+    context += sum([step.tokens for step in sent.older_steps])
+    history = sum([exchange.tokens for exchange in sent.history])
+    planned = pinned + plan.context_tokens + plan.history_tokens
+    lower = replace(
         limits,
-        prompt=lowered(limits.prompt, prompt.pinned + plan.context + plan.memory, margins[0], prompt.pinned),
-        context=lowered(limits.context, plan.context, margins[1]),
-        memory=lowered(limits.memory, plan.memory, margins[2]),
+        prompt=lowered(limits.prompt, planned, sent.tokens - wanted.prompt, pinned),
+        context=lowered(limits.context, plan.context_tokens, context - max(wanted.context, stub_tokens(sent))),
+        history=lowered(limits.history, plan.history_tokens, history - wanted.history),
     )
-
-
-def _edits_of(plan: Plan, dialect: Dialect) -> tuple[list[Edit], bool]:
-    """The edits, and whether any cuts a turn's own text."""
-    edits: list[Edit] = []
-    cuts_turns = False
-    for decision in plan.decisions:
-        if type(turn := decision.subject) is not Turn:
-            edits += decision.edits
-        elif not decision.edits:  # dropped with its group
-            edits.append(Remove((dialect.turns_key, turn.index)))
-        else:
-            edits += decision.edits
-            cuts_turns = True
-    return edits, cuts_turns
-
-
-def _excesses(sent: Prompt, limits: Limits) -> tuple[int, int, int]:
-    context = sum([part.tokens for part in (*sent.hits, *sent.live)]) + sum([step.tokens for step in sent.steps])
-    memory = sum([exchange.tokens for exchange in sent.history])
-    return (
-        max(sent.tokens - limits.prompt, 0),
-        max(context - max(limits.context, stub_tokens(sent)), 0),
-        max(memory - limits.memory, 0),
-    )
+    return limits if lower == limits else lower

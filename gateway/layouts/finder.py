@@ -1,4 +1,4 @@
-"""One pass over a text, which hands each opener outside a code fence to its rule's reader."""
+"""One pass over a text, which hands each opener outside a code fence to its rule's scanner."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,12 +8,12 @@ from typing import get_args
 from msgspec.structs import replace
 
 from gateway.layouts import fences
-from gateway.layouts.items import ItemReader
+from gateway.layouts.items import ItemScanner
 from gateway.layouts.markers import INDENT
 from gateway.layouts.presets import DEFAULTS, PRESETS
-from gateway.layouts.regions import RegionReader
+from gateway.layouts.regions import RegionScanner
 from gateway.layouts.rule import Rule
-from gateway.layouts.scanner import Reader, Unreadable
+from gateway.layouts.scanner import Scanner, Unreadable
 from gateway.layouts.span import Place, Span
 
 
@@ -21,17 +21,17 @@ class Finder:
     """Finds the hits of some rules. Where two rules open on the same line, the earlier one has it."""
 
     def __init__(self, rules: Iterable[Rule]) -> None:
-        readers = [_reader(rule) for rule in dict.fromkeys(rules)]
-        self._places: dict[Place, tuple[re.Pattern[str], re.Pattern[str], list[Reader]]] = {}
+        scanners = [_scanner(rule) for rule in dict.fromkeys(rules)]
+        self._places: dict[Place, tuple[re.Pattern[str], re.Pattern[str], list[Scanner]]] = {}
         for place in get_args(Place):
-            own = [reader for reader in readers if place in reader.rule.roles]
-            line = f"{INDENT}(?:{'|'.join([*(reader.trigger for reader in own), fences.OPENER])})"
+            own = [scanner for scanner in scanners if place in scanner.rule.roles]
+            line = f"{INDENT}(?:{'|'.join([*(scanner.trigger for scanner in own), fences.OPENER])})"
             # A literal line break in front is searched for many times faster than ^, so the first line is apart.
             self._places[place] = re.compile(line), re.compile(rf"\n{line}"), own
 
     def find(self, text: str, place: Place) -> Sequence[Span]:
         """The hits in text order. They never overlap."""
-        first_line, next_line, readers = self._places[place]
+        first_line, next_line, scanners = self._places[place]
         if first_line.match(text):
             line = 0
         elif found := next_line.search(text):
@@ -40,38 +40,38 @@ class Finder:
             return ()
 
         spans: list[Span] = []
-        readers = readers.copy()
-        while found := next_line.search(text, _read_line(text, line, readers, spans)):
+        scanners = scanners.copy()
+        while found := next_line.search(text, _scan_line(text, line, scanners, spans)):
             line = found.start() + 1
         return spans
 
 
-def _read_line(text: str, line: int, readers: list[Reader], spans: list[Span]) -> int:
-    """Adds the hits of the block that opens at `line`, retires readers that are done, and says where to go on."""
-    for reader in tuple(readers):
-        if (opener := reader.opener.match(text, line)) is None:
+def _scan_line(text: str, line: int, scanners: list[Scanner], spans: list[Span]) -> int:
+    """Adds the hits of the block that opens at `line`, retires scanners that are done, and says where to go on."""
+    for scanner in tuple(scanners):
+        if (opener := scanner.opener.match(text, line)) is None:
             continue
         try:
-            block = reader.read(text, opener)
+            block = scanner.scan(text, opener)
         except Unreadable:
-            readers.remove(reader)
+            scanners.remove(scanner)
             continue
         if block is None:
             continue
         hits, end = block
-        if reader.once:
-            readers.remove(reader)
-        if reader.rule.order == "best_last":
+        if scanner.once:
+            scanners.remove(scanner)
+        if scanner.rule.order == "best_last":
             hits = [replace(hit, score=float(n)) if hit.score is None else hit for n, hit in enumerate(hits)]
-        if reader.rule.occurrence != "last" or not reader.next_open.search(text, end):
+        if scanner.rule.occurrence != "last" or not scanner.next_open.search(text, end):
             spans += hits
         return end
     return fences.skip(text, line)
 
 
 @lru_cache(maxsize=256)
-def _reader(rule: Rule) -> Reader:
-    return ItemReader(rule, rule.start, rule.end) if rule.start and rule.end else RegionReader(rule)
+def _scanner(rule: Rule) -> Scanner:
+    return ItemScanner(rule, rule.start, rule.end) if rule.start and rule.end else RegionScanner(rule)
 
 
 @lru_cache(maxsize=256)

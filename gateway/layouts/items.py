@@ -5,7 +5,7 @@ import re
 from gateway.layouts import fences
 from gateway.layouts.markers import INDENT, LINE_BREAKS, expand, unnamed
 from gateway.layouts.rule import Rule
-from gateway.layouts.scanner import Block, Reader, Unreadable
+from gateway.layouts.scanner import Found, Scanner, Unreadable
 from gateway.layouts.span import Span, is_blank, labelled, stripped
 
 _REST_OF_LINE = re.compile(r"[ \t\r]*+(?:\n|\Z)")
@@ -15,7 +15,7 @@ _IN_A_SENTENCE = re.compile(r"""(?<=\S )|(?<=\s[`'"(])|(?<=[“「])""")
 _TAG = re.compile(r"<[\w/](?:[^|()]|\([^()]*\))*")
 
 
-class ItemReader(Reader):
+class ItemScanner(Scanner):
     """Only what lies between a `start` and its `end` is ever a hit: text between items stays."""
 
     def __init__(self, rule: Rule, start: str, end: str) -> None:
@@ -36,7 +36,7 @@ class ItemReader(Reader):
         self._inner_start = re.compile(expand(start))
         self._end_labels = len(self._end.groupindex) > 1
 
-    def read(self, text: str, opener: re.Match[str]) -> Block | None:
+    def scan(self, text: str, opener: re.Match[str]) -> Found | None:
         spans: list[Span] = []
         read_to = position = opener.end()
         limit = -1  # the next line that starts an item; no passage runs past it

@@ -6,13 +6,13 @@ from itertools import pairwise
 from gateway.layouts import fences
 from gateway.layouts.markers import INDENT, expand
 from gateway.layouts.rule import Rule
-from gateway.layouts.scanner import NEVER, Block, Reader, Unreadable
+from gateway.layouts.scanner import NEVER, Found, Scanner, Unreadable
 from gateway.layouts.span import Span, is_blank, labelled, stripped
 
 _INDENT = re.compile(INDENT)
 
 
-class RegionReader(Reader):
+class RegionScanner(Scanner):
     def __init__(self, rule: Rule) -> None:
         super().__init__(rule)
         # Where one line serves as several markers, nothing shows that a second block has begun.
@@ -24,7 +24,7 @@ class RegionReader(Reader):
         heading = (self.separator if rule.separator else "") + (self.start if rule.start else "")
         self._next_heading = re.compile(rf"\n{heading}") if heading else None
 
-    def read(self, text: str, opener: re.Match[str]) -> Block | None:
+    def scan(self, text: str, opener: re.Match[str]) -> Found | None:
         start = opener.end()
         if self.rule.close is None:
             return self._split(text, start, len(text)), len(text)

@@ -1,4 +1,4 @@
-"""What the readers of all layouts share: a rule's wrapper, and the block that they return."""
+"""What the scanners of all layouts share: a rule's wrapper, and the block that they return."""
 
 import re
 from abc import ABC, abstractmethod
@@ -10,14 +10,14 @@ from gateway.layouts.span import Span
 NEVER = "(?!)"
 
 # The hits of one block, and where it ends.
-Block = tuple[list[Span], int]
+Found = tuple[list[Span], int]
 
 
 class Unreadable(Exception):
     """Neither this block nor a later one can be read, so a text full of openers is searched only once."""
 
 
-class Reader(ABC):
+class Scanner(ABC):
     """A compiled rule. Patterns named `next_...` are searched for, and begin with the line break before their line."""
 
     def __init__(self, rule: Rule) -> None:
@@ -44,5 +44,5 @@ class Reader(ABC):
         self.once = rule.occurrence == "first"
 
     @abstractmethod
-    def read(self, text: str, opener: re.Match[str]) -> Block | None:
+    def scan(self, text: str, opener: re.Match[str]) -> Found | None:
         """The block that `opener` begins, or None if it begins none."""

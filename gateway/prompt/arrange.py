@@ -5,150 +5,97 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from gateway.allocate.plan import Subject
-from gateway.prompt.parts import Hit, Result, Role, Turn
+from gateway.prompt.hits import Hit
+from gateway.prompt.parts import Part
+from gateway.prompt.results import Result
+from gateway.prompt.turns import RESULT, SYSTEM, USER, Group, Turn, exchanges_of, steps_of
 
-_TOKENS: Callable[[Subject], int] = operator.attrgetter("tokens")
-SYSTEM, USER, ANSWER, RESULT = Role.SYSTEM, Role.USER, Role.ANSWER, Role.RESULT
+_TOKENS: Callable[[Part], int] = operator.attrgetter("tokens")
 
 
-class Group(Struct, gc=False):
-    """Turns that stay or go together: an exchange, or a step's reasoning, calls and results."""
-
-    turns: Sequence[Turn]
+class Prompt(Struct, frozen=True):
     tokens: int
-    bare: int  # its tokens with every result and hit cleared
-    spoken: int  # messages that count towards the window
-    clearable: list[Result | Hit]
-    results: int  # how many of those are results
-
-
-class Prompt(Struct):
-    tokens: int
-    pinned: int
+    pinned_tokens: int
     pinned_turns: list[Turn]
     question: list[Turn]
-    hits: list[Hit]
-    history: list[Group]
-    steps: list[Group]  # of the loop, but for the newest
-    live: list[Result]  # the newest step's results, whose calls are pinned
+    hits: list[Hit]  # those in the pinned turns
+    history: list[Group]  # the exchanges before the question
+    older_steps: list[Group]  # of the loop after the question
+    newest_results: list[Result]  # of its newest step, whose calls are pinned
 
     def question_text(self) -> str:
         return "\n".join(prose.text for turn in self.question for prose in turn.prose)
 
 
-def arrange(turns: Sequence[Turn], fixed: int, keep_first_turn: bool) -> Prompt:
-    """`fixed` is what the request costs apart from its turns."""
-    pinned = [turn for turn in turns if turn.role is SYSTEM]
+def arrange(turns: Sequence[Turn], fixed_tokens: int, keep_first_turn: bool) -> Prompt:
+    """`fixed_tokens` is what the request costs apart from its turns."""
+    start, end = _question_bounds(turns)
+    question = list(turns[start:end])
+    pinned = [turn for turn in turns if turn.role is SYSTEM] + question
+    earlier = [turn for turn in turns[:start] if turn.role is not SYSTEM]
+    if keep_first_turn and (first := next((n for n, turn in enumerate(earlier) if turn.role is USER), -1)) >= 0:
+        pinned.append(earlier.pop(first))
+    steps, newest = _split_loop([turn for turn in turns[end:] if turn.role is not SYSTEM])
+    if any([turn.answers_stored_call or turn.call_index is not None for turn in turns]):
+        earlier, steps = _pin_needed_steps(earlier, steps, pinned, newest)
+
+    hits = [hit for turn in pinned for hit in turn.hits]
+    results = [result for turn in newest for result in turn.results]
+    pinned += newest
+    tokens, pinned_tokens = _tokens(turns), _tokens(pinned) - _tokens([*hits, *results])
+    history = exchanges_of(earlier)
+    return Prompt(fixed_tokens + tokens, fixed_tokens + pinned_tokens, pinned, question, hits, history, steps, results)
+
+
+def _question_bounds(turns: Sequence[Turn]) -> tuple[int, int]:
+    """The last user message, and any directly before it."""
     end = len(turns)
     while end and turns[end - 1].role is not USER:
         end -= 1
     start = end
     while start and turns[start - 1].role is USER:
         start -= 1
-    question = list(turns[start:end])
-    pinned += question
-    earlier = [turn for turn in turns[:start] if turn.role is not SYSTEM]
-    loop = [turn for turn in turns[end:] if turn.role is not SYSTEM]
+    return start, end
 
-    if (
-        keep_first_turn
-        and (first := next((i for i, turn in enumerate(earlier) if turn.role is USER), None)) is not None
-    ):
-        pinned.append(earlier.pop(first))
-    steps = steps_of(loop) if loop else []
-    if len(steps) > 1 and loop[-1].role is not RESULT and not steps[-1].clearable:
+
+def _split_loop(loop: list[Turn]) -> tuple[list[Group], list[Turn]]:
+    """The older steps, and the turns of the newest."""
+    if not loop:
+        return [], []
+    *older, newest = steps_of(loop)
+    if older and loop[-1].role is not RESULT and not newest.clearable:
         # A prefilled answer does not make the results before it old.
-        steps[-2:] = [grouped([*steps[-2].turns, *steps[-1].turns])]
-    live = list(steps.pop().turns) if steps else []
-    if any([turn.anchored or turn.needs is not None for turn in turns]):
-        earlier, steps = _anchor(earlier, steps, pinned, live)
-
-    hits = [hit for turn in pinned for hit in turn.hits]
-    results = [result for turn in live for result in turn.results]
-    pinned += live
-    pinned_tokens = fixed + _tokens(pinned) - _tokens([*hits, *results])
-    history = _exchanges_of(earlier)
-    return Prompt(fixed + _tokens(turns), pinned_tokens, pinned, question, hits, history, steps, results)
+        return older[:-1], [*older[-1].turns, *newest.turns]
+    return older, list(newest.turns)
 
 
-def grouped(turns: Sequence[Turn]) -> Group:
-    tokens = spare = spoken = hits = 0
-    clearable: list[Result | Hit] = []
-    for turn in turns:
-        tokens += turn.tokens
-        if turn.role is USER or turn.role is ANSWER:
-            spoken += 1
-        if turn.results:
-            for result in turn.results:
-                spare += result.tokens - result.cleared_tokens
-                clearable.append(result)
-        if turn.hits:
-            spare += _tokens(turn.hits)
-            hits += len(turn.hits)
-            clearable += turn.hits
-    return Group(turns, tokens, tokens - spare, spoken, clearable, len(clearable) - hits)
-
-
-def steps_of(turns: Sequence[Turn]) -> list[Group]:
-    """A step begins where the assistant speaks again after results."""
-    starts: list[int] = []
-    answered = True
-    for position, turn in enumerate(turns):
-        if not starts or (answered and turn.role is not RESULT):
-            starts.append(position)
-        answered = turn.role is RESULT
-        if turn.needs is not None:
-            _reach_back(starts, turns, turn.needs)
-    return _groups(turns, starts)
-
-
-def _exchanges_of(turns: Sequence[Turn]) -> list[Group]:
-    starts: list[int] = []
-    for position, turn in enumerate(turns):
-        if turn.role is USER or not starts:
-            starts.append(position)
-        if turn.needs is not None:
-            _reach_back(starts, turns, turn.needs)
-    return _groups(turns, starts)
-
-
-def _reach_back(starts: list[int], turns: Sequence[Turn], needed: int) -> None:
-    """No border may part a result from its call."""
-    while len(starts) > 1 and turns[starts[-1]].index > needed:
-        starts.pop()
-
-
-def _groups(turns: Sequence[Turn], starts: list[int]) -> list[Group]:
-    return [grouped(turns[start:end]) for start, end in zip(starts, [*starts[1:], len(turns)], strict=False)]
-
-
-def _anchor(
-    earlier: list[Turn], steps: list[Group], pinned: list[Turn], live: list[Turn]
+def _pin_needed_steps(
+    earlier: list[Turn], steps: list[Group], pinned: list[Turn], newest: list[Turn]
 ) -> tuple[list[Turn], list[Group]]:
-    """Moves into `live` each step that answers a stored call, or whose call and result lie on both sides of a pin.
+    """Adds to `newest` each step that the request is not valid without, and its exchange's user messages to `pinned`.
 
-    Gives the history and the steps that are left.
+    Such a step answers a stored call, or has its call and its result on both sides of a pinned turn.
+    Gives the earlier turns and the steps that are left.
     """
-    border = earlier[-1].index if earlier else -1
-    loop = [turn for step in steps for turn in step.turns] + live
-    called = {turn.needs for turn in loop if turn.needs is not None and turn.needs <= border}
-    called |= {turn.needs for turn in live if turn.needs is not None}
+    last_earlier = earlier[-1].index if earlier else -1
+    loop = [turn for step in steps for turn in step.turns] + newest
+    calls = {turn.call_index for turn in loop if turn.call_index is not None and turn.call_index <= last_earlier}
+    calls |= {turn.call_index for turn in newest if turn.call_index is not None}
 
-    def anchored(group: Group) -> bool:
-        return any(turn.anchored or turn.index in called or turn.needs in called for turn in group.turns)
+    def is_needed(group: Group) -> bool:
+        return any(turn.answers_stored_call or turn.index in calls or turn.call_index in calls for turn in group.turns)
 
-    live += [turn for step in steps if anchored(step) for turn in step.turns]
+    newest += [turn for step in steps if is_needed(step) for turn in step.turns]
     history: list[Turn] = []
-    for exchange in _exchanges_of(earlier):
-        if not anchored(exchange):
+    for exchange in exchanges_of(earlier):
+        if not is_needed(exchange):
             history += exchange.turns
             continue
         pinned += [turn for turn in exchange.turns if turn.role is USER]
         for step in steps_of([turn for turn in exchange.turns if turn.role is not USER]):
-            (live if anchored(step) else history).extend(step.turns)
-    return history, [step for step in steps if not anchored(step)]
+            (newest if is_needed(step) else history).extend(step.turns)
+    return history, [step for step in steps if not is_needed(step)]
 
 
-def _tokens(subjects: Sequence[Subject]) -> int:
-    return sum(map(_TOKENS, subjects))
+def _tokens(parts: Sequence[Part]) -> int:
+    return sum(map(_TOKENS, parts))

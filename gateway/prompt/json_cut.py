@@ -3,13 +3,18 @@
 from typing import Any
 
 from gateway import wire
-from gateway.prompt.cutting import even_share
+from gateway.prompt.parts import even_share
 
 _SMALLEST_MEMBER = 48  # characters; below this a member is little but its note
 
 
 def omitted(count: int, things: str) -> str:
     return f"({count} more {things} omitted)"
+
+
+def json_in(text: str) -> Any:
+    """The array, object or string that the text spells, or None."""
+    return wire.parsed(text) if text.lstrip()[:1] in ("[", "{", '"') else None
 
 
 def pruned(value: Any, room: int) -> Any:

@@ -1,99 +1,100 @@
-"""What a dialect finds in a request. Each part prices its own smaller forms, so the core needs no JSON."""
+"""The simplest parts of a prompt, and the forms in which any part can be sent."""
 
-from collections.abc import Sequence
-from enum import Enum, auto
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
 
-from gateway.allocate.plan import Decision, Rewrite, Subject
-from gateway.edits import Edit, Path
+from msgspec import Struct
+
+from gateway.tokens.counter import Counter
+
+PartId = tuple[str | int, ...]
+
+SHORTEST_STUB = 32  # tokens of text; less says nothing
+ELLIPSIS = "..."
+OMITTED = "(omitted)"  # the note in the place of something that may not simply vanish
 
 
-class Counter(Protocol):
-    def count(self, text: str) -> int: ...
+class Part(Struct, gc=False):
+    """Anything that has a price. A block that is nothing more than this cannot be made smaller."""
 
-    def beginning(self, text: str, tokens: int, total: int = 0) -> str: ...
+    id: PartId  # where it stood in the request as received, so it is the same on every replica
+    tokens: int
 
 
-class Hit(Subject, gc=False):
-    """A retrieved passage with its markup."""
+class Change(Struct, frozen=True, gc=False):
+    """A part reads `text` from now on, or is gone where that is None."""
 
-    kind = "hit"
+    part: Part
+    text: str | None
 
+
+class Form(Struct, frozen=True, gc=False):
+    """A part as it could be sent: what it would cost, and the changes to it, or to parts inside it, that make it so."""
+
+    part: Part
+    tokens: int
+    changes: Sequence[Change]
+
+
+class Prose(Part, gc=False):
+    """A string of a message. The hits in it are parts of their own, and not in `tokens`."""
+
+    text: str  # without its hits
+    whole: str  # with them
     counter: Counter
-    id: str | None
-    score: float | None
-    weak: bool  # several passages with no sure border between them, so only the token limit applies
-    positional: bool  # cited by its position and offsets, so it may only lose its end
 
-    def passage(self) -> str:
-        raise NotImplementedError
+    def beginning(self, room: int) -> Form | None:
+        def attempt(tokens: int) -> Form:
+            text = self.counter.beginning(self.text, tokens, self.tokens) + ELLIPSIS
+            return Form(self, self.counter.count(text), (Change(self, text),))
 
-    def markup_tokens(self) -> int:
-        raise NotImplementedError
+        return first_fitting(room, room - 1, attempt, 1)
 
-    def rewritten(self, passage: str) -> Rewrite:
-        raise NotImplementedError
-
-    def removal(self) -> Sequence[Edit]:
-        raise NotImplementedError
+    def removed(self) -> Form:
+        return Form(self, 0, (Change(self, None),))
 
 
-class Prose(Subject, gc=False):
-    """A string of a message. Its hits are no part of `text` or `tokens`."""
+class Attachment(Part, gc=False):
+    """What cannot be cut, but a message is valid without, such as an image or finished reasoning."""
 
-    path: Path
-    text: str
-    counter: Counter
-    length: int = 0  # of the string with its hits, where it has any
+    note_tokens: int = 0  # of the note that takes its place, where it needs one
+    further_ids: Sequence[PartId] = ()  # where it is several blocks, which must go together
 
-
-class Attachment(Subject, gc=False):
-    """A part of a message that cannot be cut but that the message is valid without, such as an image."""
-
-    path: Path
-    removal: Rewrite
+    def removed(self) -> Form:
+        return Form(self, self.note_tokens, (Change(self, OMITTED if self.note_tokens else None),))
 
 
-class Result(Subject, gc=False):
-    """What a tool returned."""
-
-    kind = "tool_result"
-
-    cleared_tokens: int  # as a placeholder, and never more than `tokens`
-    id: str | None
-
-    def hits(self) -> Sequence[Hit]:
-        raise NotImplementedError
-
-    def with_hits(self, decisions: Sequence[Decision]) -> Rewrite:
-        raise NotImplementedError
-
-    def shortened(self, room: int) -> Rewrite | None:
-        """Without its hits, and cut to the room. None when no beginning of it fits."""
-        raise NotImplementedError
-
-    def clearing(self) -> Sequence[Edit]:
-        raise NotImplementedError
+def changes_in(forms: Sequence[Form]) -> list[Change]:
+    return [change for form in forms for change in form.changes]
 
 
-class Role(Enum):
-    SYSTEM = auto()
-    USER = auto()
-    ANSWER = auto()  # the assistant speaking to the user
-    CALL = auto()  # all else from the assistant's side: calls, reasoning, and what the gateway does not know
-    RESULT = auto()  # carries tool results, whatever else it holds
+class _Priced(Protocol):
+    @property
+    def tokens(self) -> int: ...
 
 
-class Turn(Subject, gc=False):
-    """One message. `tokens` is all that it is billed, framing included."""
+_P = TypeVar("_P", bound=_Priced)
 
-    kind = "turn"
 
-    index: int  # in the request's list of messages, or -1 for text outside that list
-    role: Role
-    prose: Sequence[Prose] = ()
-    results: Sequence[Result] = ()
-    hits: Sequence[Hit] = ()
-    attachments: Sequence[Attachment] = ()
-    needs: int | None = None  # the index of the earliest turn whose call it answers
-    anchored: bool = False  # answers a call that the provider has stored, so it must be sent
+def first_fitting(room: int, target: int, attempt: Callable[[int], _P | None], least: int = 0) -> _P | None:
+    """The first attempt that fits the room, with ever lower targets down to `least`.
+
+    Tokens merge differently at a cut, so a text that was cut to a number of tokens may cost a few more.
+    """
+    lowering = 0
+    while target >= least and (form := attempt(target)) is not None:
+        if form.tokens <= room:
+            return form
+        lowering = max(2 * lowering, 1, (form.tokens - room) * target // form.tokens)
+        target = max(target - lowering, least) if target > least else least - 1
+    return None
+
+
+def even_share(sizes: list[int], room: int) -> int:
+    """The most that each may take, when those that need less leave the rest to the others."""
+    waiting = len(sizes)
+    for size in sorted(sizes):
+        if size * waiting > room:
+            return room // waiting
+        room, waiting = room - size, waiting - 1
+    return max(sizes, default=0)

@@ -1,135 +1,135 @@
-"""A tool's result: one string, or a list of parts."""
+"""A tool's result: one string, or a list of blocks."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Literal
 
 from gateway import wire
-from gateway.allocate.plan import Decision, Rewrite
-from gateway.edits import OMITTED, Edit, Path, Put, Remove, Splice, edited
-from gateway.prompt.cutting import ELLIPSIS, shrunk
-from gateway.prompt.hits import BlockHit
-from gateway.prompt.json_cut import omitted, pruned
-from gateway.prompt.parts import Attachment, Counter, Hit, Prose, Result, Turn
-from gateway.prompt.records import is_retrieved, record_hit
+from gateway.layouts import Finder
+from gateway.prompt.hits import BlockHit, Hit, split_hits, to_whole_strings
+from gateway.prompt.json_cut import json_in, omitted, pruned
+from gateway.prompt.parts import ELLIPSIS, OMITTED, Attachment, Change, Form, Part, Prose, changes_in, first_fitting
+from gateway.prompt.records import split_records
+from gateway.tokens.counter import Counter
 
 PLACEHOLDER = "(result omitted)"
+_NOTE_TOKENS = 8  # about what it takes to say how much was left out
+
+# What a result costs, given its texts and the tokens of its other blocks.
+Billing = Callable[[Sequence[str], int], int]
 
 
-class Source(Protocol):
-    """The reader that found the result."""
+class Result(Part, gc=False):
+    """Most results are kept or cleared whole, so they are searched for hits only on demand."""
 
-    @property
-    def counter(self) -> Counter: ...
+    kind: ClassVar[Literal["tool_result"]] = "tool_result"
 
-    def result_parts(self, content: Any, path: Path) -> Turn: ...
+    name: str | None  # the id of its call
+    cleared_tokens: int  # as a placeholder, and never more than `tokens`
+    content: str | Sequence[Part] | None  # None for any other value, which can only be cleared
+    counter: Counter
+    finder: Finder
+    _billing: Billing | None = None
+    _searched: tuple[list[Part], list[Hit]] | None = None
 
-    def text_part(self, text: str) -> wire.Json: ...
+    def texts(self) -> list[str]:
+        if isinstance(self.content, str):
+            return [self.content]
+        return [block.whole for block in self.content or () if isinstance(block, Prose)]
 
-
-class ToolResult(Result, gc=False):
-    """Most results are kept or cleared whole, so their parts are read only on demand."""
-
-    path: Path
-    content: Any
-    source: Source
-    price: Callable[[Any], int]  # of any content in this place
-    _parts: Turn | None = None
-    _records: dict[int, list[Any]] | None = None  # the texts that are arrays of search results, by their number
+    def bill_by(self, billing: Billing) -> None:
+        """For a result that its provider does not bill as plain text."""
+        texts = self.texts()
+        other_tokens = 0 if isinstance(self.content, str) else self.tokens - self.counter.joined(texts)
+        self._billing, self.tokens = billing, billing(texts, other_tokens)
+        self.cleared_tokens = min(billing([PLACEHOLDER], 0), self.tokens)
 
     def hits(self) -> Sequence[Hit]:
-        return self._read().hits
+        return self._search()[1]
 
-    def clearing(self) -> Sequence[Edit]:
-        return (Put(self.path, PLACEHOLDER),)
+    def removed(self) -> Form:
+        """A call must keep its result, so a placeholder stays."""
+        return Form(self, self.cleared_tokens, (Change(self, PLACEHOLDER),))
 
-    def with_hits(self, decisions: Sequence[Decision]) -> Rewrite:
-        edits, _ = self._placed([edit for decision in decisions for edit in decision.edits])
-        return self._priced(edits)
+    def with_hits(self, hits: Sequence[Form]) -> Form:
+        return self._form(changes_in(hits))
 
-    def shortened(self, room: int) -> Rewrite | None:
-        parts = self._read()
-        removals, texts = self._placed([edit for hit in parts.hits for edit in hit.removal()])
-        pieces: list[Prose | Attachment] = [*texts, *parts.attachments, *self._strangers()]
-        pieces.sort(key=lambda piece: piece.path[len(self.path) :][:1])
-        values = [_json_in(piece.text) if isinstance(piece, Prose) else None for piece in pieces]
+    def beginning(self, room: int) -> Form | None:
+        """Without its hits, and cut to the room. None when no beginning of it fits."""
+        blocks, hits = self._search()
+        without_hits = changes_in([hit.removed() for hit in hits])
+        rest = [self._removable(block) for block in blocks if not isinstance(block, Hit)]
+        values = [json_in(block.text) if isinstance(block, Prose) else None for block in rest]
 
-        def attempt(tokens: int) -> Rewrite:
-            return self._priced(_beginning(pieces, values, tokens) + removals)
+        def attempt(tokens: int) -> Form:
+            return self._form(_cut_blocks(rest, values, tokens) + without_hits)
 
-        # The margin is for the note on what was left out.
-        return shrunk(room, room - 8, attempt)
+        return first_fitting(room, room - _NOTE_TOKENS, attempt) if blocks else None
 
-    def _strangers(self) -> Iterator[Attachment]:
-        """Parts of unknown types give way to a note as images do, or one of them would take the text along."""
-        if not isinstance(self.content, list):
-            return
-        parts = self._read()
-        paths = [piece.path for piece in parts.prose] + [piece.path for piece in parts.attachments]
-        paths += [hit.path for hit in parts.hits if isinstance(hit, BlockHit)]
-        known = {path[: len(self.path) + 1] for path in paths}
-        note = self.source.text_part(OMITTED)
-        for number, part in enumerate(self.content):
-            if (path := (*self.path, number)) not in known:
-                yield Attachment(self.price([part]), path, Rewrite(self.price([note]), [Put(path, note)]))
+    def _removable(self, block: Part) -> Prose | Attachment:
+        """A block of an unknown type gives way to a note as an image does, or it would take the text along."""
+        if isinstance(block, Prose | Attachment):
+            return block
+        return Attachment(block.id, self._price([], block.tokens), self._price([OMITTED], 0))
 
-    def _placed(self, edits: list[Edit]) -> tuple[list[Edit], list[Prose]]:
-        """Turns edits of records into edits of the texts that spell them. Also gives the texts as they then read."""
-        texts = list(self._read().prose)
-        if not self._records:
-            return edits, texts
-        # A record's path starts with the number of its text, and any other with a key of the request.
-        placed = [edit for edit in edits if type(edit.path[0]) is str]
-        for number, records in edited(self._records, [edit for edit in edits if type(edit.path[0]) is int]).items():
-            if records is not self._records[number]:
-                dropped, old = len(self._records[number]) - len(records), texts[number]
-                text = wire.compact([*records, omitted(dropped, "results")] if dropped else records)
-                texts[number] = Prose(old.counter.count(text), old.path, text, old.counter, len(old.text))
-                placed.append(Splice(old.path, 0, len(old.text), text))
-        return placed, texts
+    def _form(self, changes: list[Change]) -> Form:
+        changes = to_whole_strings(changes)
+        new_texts = {change.part.id: change.text for change in changes}
+        texts, other_tokens = [], 0
+        for block in self._search()[0]:
+            if block.id in new_texts:
+                if (text := new_texts[block.id]) is not None:
+                    texts.append(text)
+            elif isinstance(block, Prose):
+                texts.append(block.whole)
+            else:
+                other_tokens += block.tokens_with(new_texts) if isinstance(block, BlockHit) else block.tokens
+        return Form(self, self._price(texts, other_tokens), changes)
 
-    def _priced(self, edits: list[Edit]) -> Rewrite:
-        return Rewrite(self.price(edited(self.content, edits, self.path)), edits)
+    def _price(self, texts: Sequence[str], other_tokens: int) -> int:
+        return self._billing(texts, other_tokens) if self._billing else self.counter.joined(texts) + other_tokens
 
-    def _read(self) -> Turn:
-        if self._parts is None:
-            self._parts = parts = self.source.result_parts(self.content, self.path)
-            self._records = {number: found for number, text in enumerate(parts.prose) if (found := _records_in(text))}
-            for number, records in self._records.items():
-                hits = [record_hit(record, (number, i), self.source.counter) for i, record in enumerate(records)]
-                parts.hits = [*parts.hits, *filter(None, hits)]
-        return self._parts
-
-
-def _records_in(prose: Prose) -> list[Any] | None:
-    records = _json_in(prose.text) if not prose.length and prose.text[:64].lstrip().startswith("[") else None
-    return records if records and all(map(is_retrieved, records)) else None
+    def _search(self) -> tuple[list[Part], list[Hit]]:
+        """Its blocks, with the hits taken out of each string, and all its hits."""
+        if self._searched is None:
+            content, counter = self.content, self.counter
+            if isinstance(content, str):
+                content = [Prose(self.id, counter.count(content), content, content, counter)]
+            blocks: list[Part] = []
+            hits: list[Hit] = []
+            records: list[Hit] = []
+            for block in content or ():
+                if isinstance(block, Hit):
+                    hits.append(block)
+                elif isinstance(block, Prose) and (spans := self.finder.find(block.whole, "tool")):
+                    block, found, _ = split_hits(block.whole, spans, block.id, counter)
+                    hits += found
+                elif isinstance(block, Prose):
+                    block, found = split_records(block)
+                    records += found
+                blocks.append(block)
+            self._searched = blocks, hits + records
+        return self._searched
 
 
-def _beginning(pieces: list[Prose | Attachment], values: list[Any], room: int) -> list[Edit]:
-    """Keeps parts while they fit. The first text that does not is cut, and what follows it goes."""
-    edits: list[Edit] = []
-    for position, piece in enumerate(pieces):
-        if piece.tokens <= room:
-            room -= piece.tokens
-        elif isinstance(piece, Attachment):
-            edits += piece.removal.edits
-            room = max(room - piece.removal.tokens, 0)
+def _cut_blocks(blocks: list[Prose | Attachment], values: list[Any], room: int) -> list[Change]:
+    """Keeps blocks while they fit. The first text that does not is cut, and what follows it goes."""
+    changes: list[Change] = []
+    for position, block in enumerate(blocks):
+        if block.tokens <= room:
+            room -= block.tokens
+        elif isinstance(block, Attachment):
+            changes += block.removed().changes
+            room = max(room - block.note_tokens, 0)
         else:
-            later = pieces[position + 1 :]
-            text = _cut(piece, values[position], room, sum(rest.tokens for rest in later))
-            edits.append(Splice(piece.path, 0, piece.length or len(piece.text), text))
-            # A text lies in a part of its own, one level up.
-            return edits + [Remove(rest.path[:-1] if isinstance(rest, Prose) else rest.path) for rest in later]
-    return edits
+            later = blocks[position + 1 :]
+            text = _cut_text(block, values[position], room, sum(rest.tokens for rest in later))
+            return [*changes, Change(block, text), *(Change(rest, None) for rest in later)]
+    return changes
 
 
-def _cut(prose: Prose, value: Any, room: int, later_tokens: int) -> str:
+def _cut_text(prose: Prose, value: Any, room: int, later_tokens: int) -> str:
+    """`value` is the JSON that the text spells, if any."""
     if value is not None:  # measured as it will be written, without its spaces and escapes
         return wire.compact(pruned(value, len(prose.counter.beginning(wire.compact(value), room))))
     beginning = prose.counter.beginning(prose.text, room, prose.tokens)
     return f"{beginning}{ELLIPSIS} {omitted(prose.tokens + later_tokens - room, 'tokens')}"
-
-
-def _json_in(text: str) -> Any:
-    """The array, object or string that the text spells, or None."""
-    return wire.parsed(text) if text.lstrip()[:1] in ("[", "{", '"') else None

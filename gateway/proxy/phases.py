@@ -1,134 +1,126 @@
-"""A chat request's way to the upstream: read, fit, admit, send, and recover from an overflow."""
+"""The phases of a request. Each returns a value or raises, and the handler puts them in order."""
 
 import functools
+from collections.abc import AsyncIterator
 
+import aiohttp
 from aiohttp import web
+from msgspec import Struct
 
 from gateway.apis import overflow
-from gateway.apis.base.api import Dialect
-from gateway.errors import BadRequest
-from gateway.fitting.window import Window, revealed_window
-from gateway.proxy.accounts.entry import Call
-from gateway.proxy.http.body import Body
-from gateway.proxy.http.compression import UNPACKERS, Damaged, encoding_of
-from gateway.proxy.http.headers import Headers, for_new_body, told
-from gateway.proxy.http.rejection import Rejection
+from gateway.apis.base.api import Api
+from gateway.errors import BadRequest, Rejection
+from gateway.fitting.recovery import Window, revealed_window
+from gateway.proxy.accounts.quota import Reservation
+from gateway.proxy.http.body import Body, Lease, read_body, was_unpacked
+from gateway.proxy.http.headers import DRY_RUN, Headers, end_to_end, for_new_body, is_dry_run, is_upgrade
 from gateway.proxy.http.routes import Route
 from gateway.proxy.http.watchdog import Watchdog
-from gateway.proxy.prepare import Prepared, Summary, prepare
+from gateway.proxy.prepare import Prepared, prepare
 from gateway.proxy.service import Service
-from gateway.proxy.tenants.snapshot import Tenant
-from gateway.proxy.upstream.client import Answer
-from gateway.proxy.upstream.usage import UsageReader
-
-_LONGEST_ERROR_BYTES = 2**18
+from gateway.proxy.tenants.snapshot import Snapshot, Tenant
+from gateway.proxy.upstream.client import Answer, Data
 
 
-class Chat:
-    def __init__(self, service: Service, call: Call, tenant: Tenant, dialect: Dialect, route: Route) -> None:
-        self._service = service
-        self._call = call
-        self._tenant = tenant
-        self._dialect = dialect
-        self._route = route
+class Inbound(Struct, frozen=True):
+    """A request that was accepted, and all that its phases need."""
 
-    async def report(self, request: web.BaseRequest) -> web.Response:
-        """The answer to a dry run."""
-        with self._body() as body:
-            await body.read(request)
-            prepared = await self._prepare(body, dry_run=True)
-        self._record(prepared.summary)
-        self._call.status = 200
-        return web.Response(body=prepared.data, content_type="application/json", headers=self._call.told)
-
-    async def forward(self, request: web.BaseRequest, headers: Headers, watchdog: Watchdog) -> tuple[Answer, bytes]:
-        """The upstream's answer, and what has been read of it."""
-        call = self._call
-        with self._body() as body:
-            await body.read(request)
-            prepared = await self._fit(body)
-            if prepared and self._tenant.quota:
-                summary = prepared.summary
-                cost = summary.forwarded + (summary.cap or 0) * summary.replies
-                call.reservation = await self._service.quotas.reserve(self._tenant.name, self._tenant.quota, cost)
-            answer, start = await self._send(body, prepared, headers, watchdog), b""
-            if answer.status in overflow.STATUSES and prepared and prepared.summary.budget.recovers:
-                try:
-                    start = await _read_start(answer)
-                    smaller = await self._refit(body, prepared.summary, answer, start)
-                except BaseException:
-                    answer.release()
-                    raise
-                if smaller:
-                    answer.release()
-                    self._record(smaller.summary)
-                    answer, start = await self._send(body, smaller, headers, watchdog), b""
-        if answer.status < 300:
-            call.usage = UsageReader(self._dialect, answer.headers)
-        return answer, start
-
-    def _body(self) -> Body:
-        return Body(self._service.allowance, self._call.snapshot.server.max_body_bytes)
-
-    async def _fit(self, body: Body) -> Prepared | None:
-        """None for an unreadable request of a tenant whose requests are only watched."""
-        try:
-            prepared = await self._prepare(body)
-        except BadRequest:
-            budgets = self._tenant.budgets
-            every = [budgets.base, *(budget for _, budget in budgets.by_pattern())]
-            if self._tenant.quota or any(budget.mode == "enforce" for budget in every):
-                raise
-            self._call.outcome = "relayed"
-            return None
-        self._record(prepared.summary)
-        if prepared.summary.outcome == "refused":
-            raise Rejection(400, "context_length_exceeded", prepared.summary.refusal or "")
-        return prepared
-
-    async def _prepare(self, body: Body, window: Window | None = None, dry_run: bool = False) -> Prepared:
-        work = functools.partial(prepare, body.plain, self._tenant, self._dialect, window, dry_run)
-        return await self._service.workers.run(self._tenant.name, len(body.plain), work)
-
-    def _record(self, summary: Summary) -> None:
-        call = self._call
-        call.summary = summary
-        if summary.budget.mode == "off":
-            call.outcome = "relayed"
-            return
-        call.outcome = summary.outcome
-        call.told = told(summary.outcome, summary.tokens.before, summary.tokens.after, summary.tally)
-        if summary.shadowed:
-            call.told["x-budget-shadow"] = summary.shadowed
-
-    async def _send(self, body: Body, prepared: Prepared | None, headers: Headers, watchdog: Watchdog) -> Answer:
-        data = body.sent
-        if prepared and prepared.data is not None:
-            data, headers = prepared.data, for_new_body(headers, prepared.headers)
-        return await self._service.send(self._call, self._tenant.upstream, "POST", self._route, headers, data, watchdog)
-
-    async def _refit(self, body: Body, sent: Summary, answer: Answer, error: bytes) -> Prepared | None:
-        """A smaller request, if the answer is an overflow and there is one."""
-        if (found := overflow.read_overflow(answer.status, _unpacked(error, answer))) is None:
-            return None
-        prepared = await self._prepare(body, revealed_window(found, sent.budget, sent.tokens.after, sent.cap))
-        refitted = prepared.summary
-        smaller = refitted.tokens.after < sent.tokens.after or (refitted.cap or 0) < (sent.cap or 0)
-        return prepared if smaller and refitted.outcome == "recovered" else None
+    service: Service
+    snapshot: Snapshot  # the one that it began under
+    request: web.BaseRequest
+    tenant: Tenant
+    route: Route
+    api: Api | None  # None for a request that is no chat
+    headers: Headers  # for the upstream
 
 
-async def _read_start(answer: Answer) -> bytes:
-    start = b""
-    while len(start) < _LONGEST_ERROR_BYTES and (chunk := await answer.content.readany()):
-        start += chunk
-    return start
+def accept(
+    service: Service, snapshot: Snapshot, request: web.BaseRequest, tenant: Tenant | None, route: Route
+) -> Inbound:
+    """Raises Rejection unless this caller may use this route. Only then is the client asked for its body."""
+    api = route.api_of(request)
+    if tenant is None:
+        raise Rejection(401, "invalid_api_key", "The gateway does not know this caller. Send a tenant's key.")
+    if api and is_upgrade(request.headers):
+        raise Rejection(426, "upgrade_not_supported", "The gateway cannot budget a WebSocket; send this over HTTP.")
+    if not api and not tenant.may_relay(request.method, route):
+        raise Rejection(403, "route_not_open", "This route is not open to this caller; add it to open_routes.")
+    if "expect" in request.headers and request.version >= aiohttp.HttpVersion11 and request.transport:
+        request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+    if not api and is_dry_run(request.headers):
+        raise Rejection(400, "invalid_dry_run", f"{DRY_RUN} applies only to the chat routes.")
+
+    headers = end_to_end(request.headers)
+    if name := snapshot.server.tenant_header:
+        headers.popall(name, None)
+    if was_unpacked(request):
+        headers.popall("content-encoding", None)
+        headers.popall("content-length", None)
+    tenant.upstream.authorise(headers, route)
+    return Inbound(service, snapshot, request, tenant, route, api, headers)
 
 
-def _unpacked(data: bytes, answer: Answer) -> bytes:
-    encoding = encoding_of(answer.headers)
-    if encoding not in UNPACKERS:
-        return data
+async def read(inbound: Inbound, lease: Lease) -> Body:
+    return await read_body(inbound.request, lease, inbound.snapshot.server.max_body_bytes)
+
+
+async def fit(inbound: Inbound, body: Body, window: Window | None = None, dry_run: bool = False) -> Prepared:
+    """Raises BadRequest, unless the tenant's requests are only watched."""
+    tenant = inbound.tenant
+    assert inbound.api is not None
+    work = functools.partial(prepare, body.plain, tenant, inbound.api, inbound.route.upstream_path, window, dry_run)
     try:
-        return next(UNPACKERS[encoding]().pieces(data), b"")
-    except Damaged:
-        return b""
+        return await inbound.service.workers.run(tenant.name, len(body.plain), work)
+    except BadRequest:
+        if dry_run or not tenant.is_only_watched:
+            raise
+        return Prepared(None, {}, None)
+
+
+async def admit(inbound: Inbound, prepared: Prepared) -> Reservation | None:
+    """Raises Rejection for a request over its budget or its quota. Else reserves the most that it can cost."""
+    figures, tenant = prepared.figures, inbound.tenant
+    if figures and figures.outcome == "refused":
+        raise Rejection(400, "context_length_exceeded", figures.refusal or "")
+    if not (figures and tenant.quota):
+        return None
+    cost = figures.forwarded_tokens + (figures.cap or 0) * figures.replies
+    return await inbound.service.quotas.reserve(tenant.name, tenant.quota, cost)
+
+
+async def send(inbound: Inbound, body: Body, prepared: Prepared, watchdog: Watchdog) -> Answer:
+    if prepared.data is None:
+        return await _send(inbound, inbound.headers, body.sent, watchdog)
+    return await _send(inbound, for_new_body(inbound.headers, prepared.headers), prepared.data, watchdog)
+
+
+async def send_unread(inbound: Inbound, watchdog: Watchdog) -> Answer:
+    """Streams the body to the upstream as it arrives."""
+
+    async def upload() -> AsyncIterator[bytes]:
+        async for chunk in inbound.request.content.iter_any():
+            watchdog.feed()
+            yield chunk
+
+    return await _send(inbound, inbound.headers, upload() if inbound.request.body_exists else None, watchdog)
+
+
+async def refit(inbound: Inbound, body: Body, prepared: Prepared, answer: Answer) -> Prepared | None:
+    """A smaller request, if the answer says that this one was too long and there is one."""
+    sent = prepared.figures
+    if answer.status not in overflow.STATUSES or not (sent and sent.budget.recovers):
+        return None
+    if (found := overflow.read_overflow(answer.status, await answer.peek())) is None:
+        return None
+    smaller = await fit(inbound, body, revealed_window(found, sent.budget, sent.tokens.after, sent.cap))
+    if not (new := smaller.figures) or new.outcome != "recovered":
+        return None
+    return smaller if new.tokens.after < sent.tokens.after or (new.cap or 0) < (sent.cap or 0) else None
+
+
+async def _send(inbound: Inbound, headers: Headers, data: Data, watchdog: Watchdog) -> Answer:
+    upstream = inbound.tenant.upstream
+    watchdog.allow(upstream.idle_seconds)
+    answer = await upstream.send(inbound.service.pool, inbound.request.method, inbound.route, headers, data)
+    watchdog.feed()
+    return answer

@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from time import thread_time
 from typing import TypeVar
 
+from gateway.proxy.http.body import LARGE_BYTES
+
 T = TypeVar("T")
 
-SMALL_BYTES = 2**15  # up to this, always on the event loop
-LARGE_BYTES = 2**19  # beyond this, never
+SMALL_BYTES = 2**15  # up to this always on the event loop, and beyond LARGE_BYTES never
 _LONGEST_STALL_SECONDS = 0.01
 _FORGETTING = 0.8  # what is left of a slow fit's weight after each further one
 # Two, so that one huge request does not hold up every large one. More would only contend for the GIL.

@@ -18,9 +18,9 @@ SCHEMA = editor_schema()
 EDITOR = Draft7Validator(SCHEMA)
 PLACES = {
     "Server": lambda keys: {"server": keys},
-    "Upstream": lambda keys: {"upstreams": {"default": {"url": "http://127.0.0.1"} | keys}},
+    "UpstreamConfig": lambda keys: {"upstreams": {"default": {"url": "http://127.0.0.1"} | keys}},
     "BudgetKeys": lambda keys: {"chat": keys},
-    "Tenant": lambda keys: {"tenants": {"acme": keys}},
+    "TenantConfig": lambda keys: {"tenants": {"acme": keys}},
     "Quota": lambda keys: {"tenants": {"acme": {"quota": keys}}},
     "Rule": lambda keys: {"chat": {"layouts": [{"open": "Sources:", "close": "Question:"} | keys]}},
 }

@@ -178,8 +178,8 @@ def test_a_refusal_names_the_preset_that_would_help():
 
 @every_api
 def test_a_fitted_request_is_freed_without_the_collector(api, monkeypatch):
-    readers, read = [], Reader.take_turns
-    monkeypatch.setattr(Reader, "take_turns", lambda reader: readers.append(weakref.ref(reader)) or read(reader))
+    readers, read = [], Reader.reading
+    monkeypatch.setattr(Reader, "reading", lambda reader: readers.append(weakref.ref(reader)) or read(reader))
     gc.disable()
     try:
         fitted(request(api, say("user", "Go."), *step(api, "a", words(3000), hit(words(900)) * 6)), api)

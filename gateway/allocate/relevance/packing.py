@@ -2,47 +2,57 @@
 
 from collections.abc import Sequence
 
-from gateway.allocate.hits import CHUNKS, drop, ranked
-from gateway.allocate.plan import Decision, Rewrite, cut, keep, spent
-from gateway.allocate.relevance.sentence_order import Passages, Place, best_first
+from msgspec import Struct
+
+from gateway.allocate.hits import HITS_KEY, ranked
+from gateway.allocate.plan import Decision, cut, drop, keep, tokens_of
+from gateway.allocate.relevance.sentence_order import Passages, Sentence, best_first
 from gateway.allocate.relevance.sentences import GAP, excerpt, fences, sentences
-from gateway.prompt.cutting import SHORTEST_STUB, shrunk
-from gateway.prompt.parts import Hit
+from gateway.prompt.hits import Hit
+from gateway.prompt.parts import SHORTEST_STUB, first_fitting
 
-MISFITS = 16  # after so many sentences that were too long, only scraps would fit
+_MOST_MISFITS = 16  # after so many sentences were too long for the room, only scraps would fit
 
 
-def pack(hits: Sequence[Hit], question: str, room: int, key: str, chunks: int) -> list[Decision] | None:
-    """A decision for every hit, or None when the question gives nothing to go by or no sentence fits."""
-    if not chunks:
+class _Packing(Struct, frozen=True):
+    tokens: int
+    decisions: list[Decision]
+
+
+def pack(hits: Sequence[Hit], question: str, room: int, key: str, most: int) -> list[Decision] | None:
+    """A decision for every hit, of which `most` may stay.
+
+    None when the question gives nothing to go by, or no sentence fits.
+    """
+    if not most:
         return None
     hits = ranked(hits)
     passages = [sentences(hit.passage()) for hit in hits]
     order = best_first(passages, question)
-    decisions: list[Decision] = []
 
-    def attempt(tokens: int) -> Rewrite | None:
-        drafts = _fill(hits, passages, order, tokens, chunks)
-        if not drafts:
+    def attempt(tokens: int) -> _Packing | None:
+        excerpts = _fill(hits, passages, order, tokens, most)
+        if not excerpts:
             return None
-        full = sum([not draft.hit.weak for draft in drafts.values()]) == chunks
-        decisions[:] = [
-            drafts[rank].decision(key) if rank in drafts else drop(hit, CHUNKS if full and not hit.weak else key)
+        full = sum([not chosen.hit.weak for chosen in excerpts.values()]) == most
+        decisions = [
+            excerpts[rank].decision(key) if rank in excerpts else drop(hit, HITS_KEY if full and not hit.weak else key)
             for rank, hit in enumerate(hits)
         ]
-        return Rewrite(spent(decisions), ())
+        return _Packing(tokens_of(decisions), decisions)
 
-    return decisions if shrunk(room, room, attempt) else None
+    packing = first_fitting(room, room, attempt)
+    return packing.decisions if packing else None
 
 
-class _Draft:
-    """The sentences chosen from one hit. Its price is a sum of parts, as a recount for each would be quadratic."""
+class _Excerpt:
+    """The sentences chosen from one hit. Their prices are added up, as a recount for each would be quadratic."""
 
-    def __init__(self, hit: Hit, parts: list[str]) -> None:
+    def __init__(self, hit: Hit, split: list[str]) -> None:
         self.hit = hit
         self.tokens = 0
-        self._parts = parts
-        self._fences = fences(parts)
+        self._sentences = split
+        self._fences = fences(split)
         self._chosen: set[int] = set()
         self._gap_tokens = hit.counter.count(GAP)
         self._sum = hit.markup_tokens() + self._gap_tokens
@@ -63,33 +73,35 @@ class _Draft:
         return True
 
     def decision(self, key: str) -> Decision:
-        if len(self._chosen) < len(self._parts) and self.tokens < self.hit.tokens:
-            rewrite = self.hit.rewritten(excerpt(self._parts, self._chosen))
-            if rewrite.tokens < self.hit.tokens:
-                return cut(self.hit, rewrite, key)
+        if len(self._chosen) < len(self._sentences) and self.tokens < self.hit.tokens:
+            form = self.hit.rewritten(excerpt(self._sentences, self._chosen))
+            if form.tokens < self.hit.tokens:
+                return cut(self.hit, form, key)
         return keep(self.hit)
 
     def _price(self, position: int) -> int:
         """A sentence splits a gap in two, shortens it or closes it."""
-        gaps = sum([0 <= side < len(self._parts) and side not in self._chosen for side in (position - 1, position + 1)])
+        gaps = sum(
+            [0 <= side < len(self._sentences) and side not in self._chosen for side in (position - 1, position + 1)]
+        )
         # A space is billed with the word after it.
-        return self.hit.counter.count(self._parts[position].rstrip(" ")) + (gaps - 1) * self._gap_tokens
+        return self.hit.counter.count(self._sentences[position].rstrip(" ")) + (gaps - 1) * self._gap_tokens
 
 
-def _fill(hits: Sequence[Hit], passages: Passages, order: list[Place], room: int, chunks: int) -> dict[int, _Draft]:
-    """The drafts of the hits that survive, by rank."""
-    drafts: dict[int, _Draft] = {}
+def _fill(hits: Sequence[Hit], passages: Passages, order: list[Sentence], room: int, most: int) -> dict[int, _Excerpt]:
+    """The excerpts of the hits that survive, by rank."""
+    excerpts: dict[int, _Excerpt] = {}
     misfits = 0
     for rank, position in order:
-        hit, new = hits[rank], rank not in drafts
-        if new and ((not chunks and not hit.weak) or room < min(hit.tokens, SHORTEST_STUB)):
+        hit, new = hits[rank], rank not in excerpts
+        if new and ((not most and not hit.weak) or room < min(hit.tokens, SHORTEST_STUB)):
             continue
-        draft = drafts.get(rank) or _Draft(hit, passages[rank])
-        before = draft.tokens
-        if draft.add(position, room):
-            room -= draft.tokens - before
-            drafts[rank] = draft
-            chunks -= new and not hit.weak
-        elif (misfits := misfits + 1) == MISFITS:
+        chosen = excerpts.get(rank) or _Excerpt(hit, passages[rank])
+        before = chosen.tokens
+        if chosen.add(position, room):
+            room -= chosen.tokens - before
+            excerpts[rank] = chosen
+            most -= new and not hit.weak
+        elif (misfits := misfits + 1) == _MOST_MISFITS:
             break
-    return drafts
+    return excerpts

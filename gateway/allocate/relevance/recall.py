@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 
 from gateway.allocate.relevance.terms import matches, rarities, terms
-from gateway.prompt.arrange import Group
-from gateway.prompt.parts import Role
+from gateway.prompt.turns import USER, Group
 
 RECENT_SHARE = 1 / 3  # of both limits, before any exchange is recalled
 NEARBY = {-2: 0.2, -1: 0.3, 0: 1, 1: 0.3, 2: 0.2}  # a topic lasts for several exchanges, and a chance match does not
 WEAKEST = 0.25  # of the best score; a weaker match is worth less than the recent exchange that it would displace
 
 
-def recall(history: Sequence[Group], question: str, room: int, window: int) -> list[int]:
+def recall(history: Sequence[Group], question: str, room: int, most_turns: int) -> list[int]:
     """The positions of the exchanges to keep, in order. The newest is known to fit."""
     kept: set[int] = set()
     tokens = turns = 0
@@ -20,8 +19,8 @@ def recall(history: Sequence[Group], question: str, room: int, window: int) -> l
         nonlocal tokens, turns
         if position not in kept:
             exchange = history[position]
-            more_tokens, more_turns = tokens + exchange.bare, turns + (exchange.spoken or 1)
-            if kept and (more_tokens > room * share or more_turns > window * share):
+            more_tokens, more_turns = tokens + exchange.cleared_tokens, turns + (exchange.spoken_turns or 1)
+            if kept and (more_tokens > room * share or more_turns > most_turns * share):
                 return False
             kept.add(position)
             tokens, turns = more_tokens, more_turns
@@ -60,4 +59,4 @@ def _said(exchange: Group) -> str:
 
 def _stands_alone(exchange: Group) -> bool:
     """Half an exchange, out of its place, would put two messages of one role side by side."""
-    return exchange.turns[0].role is Role.USER and exchange.turns[-1].role is not Role.USER
+    return exchange.turns[0].role is USER and exchange.turns[-1].role is not USER

@@ -30,30 +30,30 @@ _ASKS_FOR_NUMBER = re.compile(
 _DIGITS = re.compile(r"\d+")
 
 Passages = Sequence[list[str]]  # the sentences of each hit, best hit first
-Place = tuple[int, int]  # the rank of a hit, and the position of a sentence in it
+Sentence = tuple[int, int]  # the rank of its hit, and its position there
 
 
-def best_first(passages: Passages, question: str) -> list[Place]:
+def best_first(passages: Passages, question: str) -> list[Sentence]:
     """Every sentence, or none if the passages share no term with the question."""
     asked = terms(question)
-    shared = [[terms(part) & asked for part in parts] for parts in passages]
+    shared = [[terms(text) & asked for text in passage] for passage in passages]
     if not any(map(any, shared)):
         return []
-    titles = [terms(parts[0][:TITLE_LENGTH]) if parts else set() for parts in passages]
+    titles = [terms(passage[0][:TITLE_LENGTH]) if passage else set() for passage in passages]
     by_hit = _hit_scores([set[str]().union(*found) for found in shared], titles)
-    places = [(rank, position) for rank, parts in enumerate(passages) for position in range(len(parts))]
-    by_sentence = _sentence_scores(places, list(chain.from_iterable(shared)))
-    scores = {place: by_hit[place[0]] + score for place, score in zip(places, by_sentence, strict=True)}
+    sentences = [(rank, position) for rank, passage in enumerate(passages) for position in range(len(passage))]
+    by_sentence = _sentence_scores(sentences, list(chain.from_iterable(shared)))
+    scores = {sentence: by_hit[sentence[0]] + score for sentence, score in zip(sentences, by_sentence, strict=True)}
 
     if _ASKS_FOR_NUMBER.search(question):
         given = set(_DIGITS.findall(question))
-        for rank, position in places:
+        for rank, position in sentences:
             if not given.issuperset(_DIGITS.findall(passages[rank][position])):
                 scores[rank, position] += NUMBER
-    leads = heapq.nlargest(LEADS, places, key=scores.__getitem__)
+    leads = heapq.nlargest(LEADS, sentences, key=scores.__getitem__)
     hops = _hops([(rank, terms(passages[rank][position]) - asked) for rank, position in leads], titles)
-    places.sort(key=lambda place: scores[place] + HOP * hops[place[0]], reverse=True)
-    return _repeats_last(places, passages)
+    sentences.sort(key=lambda sentence: scores[sentence] + HOP * hops[sentence[0]], reverse=True)
+    return _repeats_last(sentences, passages)
 
 
 def _hit_scores(shared: list[set[str]], titles: list[set[str]]) -> list[float]:
@@ -63,8 +63,8 @@ def _hit_scores(shared: list[set[str]], titles: list[set[str]]) -> list[float]:
     return [RANK * (rank + 1) ** -0.5 + HIT * whole[rank] + TITLE * title[rank] for rank in range(len(shared))]
 
 
-def _sentence_scores(places: list[Place], shared: list[set[str]]) -> list[float]:
-    own = dict(zip(places, matches(shared, rarities(shared)), strict=True))
+def _sentence_scores(sentences: list[Sentence], shared: list[set[str]]) -> list[float]:
+    own = dict(zip(sentences, matches(shared, rarities(shared)), strict=True))
     return [
         OWN * match
         + NEIGHBOUR * max(own.get((rank, position - 1), 0), own.get((rank, position + 1), 0))
@@ -82,13 +82,13 @@ def _hops(leads: list[tuple[int, set[str]]], titles: list[set[str]]) -> list[flo
     return matches(named, rarities(named))
 
 
-def _repeats_last(places: list[Place], passages: Passages) -> list[Place]:
+def _repeats_last(sentences: list[Sentence], passages: Passages) -> list[Sentence]:
     """Chunks overlap and documents are copied, so a sentence often stands in several hits."""
     holders: dict[str, int] = {}
 
-    def repeated(place: Place) -> bool:
-        rank, position = place
+    def repeated(sentence: Sentence) -> bool:
+        rank, position = sentence
         text = passages[rank][position].strip()
         return holders.setdefault(text, rank) != rank and len(text.encode(errors="replace")) >= SHORTEST_REPEAT
 
-    return sorted(places, key=repeated)
+    return sorted(sentences, key=repeated)

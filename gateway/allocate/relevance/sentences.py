@@ -35,12 +35,12 @@ def sentences(passage: str) -> list[str]:
     return found
 
 
-def fences(parts: list[str]) -> dict[int, list[int]]:
+def fences(split: list[str]) -> dict[int, list[int]]:
     """For each sentence of a fenced block, the lines that open and close the block."""
     found: dict[int, list[int]] = {}
     opener, lines = "", list[int]()
-    for position, part in enumerate(parts):
-        fence = _FENCE.match(part.lstrip("\r\n")) if not position or parts[position - 1].endswith("\n") else None
+    for position, sentence in enumerate(split):
+        fence = _FENCE.match(sentence.lstrip("\r\n")) if not position or split[position - 1].endswith("\n") else None
         if opener:
             found[position] = lines
             if fence and fence[1].startswith(opener):
@@ -52,16 +52,16 @@ def fences(parts: list[str]) -> dict[int, list[int]]:
     return found
 
 
-def excerpt(parts: list[str], chosen: Iterable[int]) -> str:
+def excerpt(split: list[str], chosen: Iterable[int]) -> str:
     """No text newly starts or ends a line, where it might pass for markup."""
     text, expected = "", 0
     for position in sorted(chosen):
         if position > expected:
-            text += GAP + ("\n" if parts[position - 1].endswith("\n") else " ")
-        text += parts[position]
+            text += GAP + ("\n" if split[position - 1].endswith("\n") else " ")
+        text += split[position]
         expected = position + 1
-    if expected < len(parts):
-        text += GAP + ("\n" if parts[-1].endswith("\n") else "")
+    if expected < len(split):
+        text += GAP + ("\n" if split[-1].endswith("\n") else "")
     return text
 
 

@@ -1,40 +1,60 @@
-"""What the rest of the gateway may ask of an API. The defaults are OpenAI's, which most others copy."""
+"""All that the rest of the gateway may ask of an API. The defaults are OpenAI's, which most others copy."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from gateway import wire
-from gateway.apis.base.reader import Reader
-from gateway.edits import Edit, Path
+from msgspec import Struct
+
+from gateway.apis.base.cap import CapFields
+from gateway.apis.base.echo import Echo
+from gateway.apis.base.edits import Draft, Edit, Put, Remove
+from gateway.apis.base.reader import Meter, Reader, Reading
+from gateway.errors import BadRequest
+from gateway.prompt.hits import to_whole_strings
+from gateway.prompt.parts import Attachment, Change, Prose
+from gateway.prompt.results import Result
 from gateway.tokens.families import Family
-from gateway.wire import Json
+from gateway.wire import Json, dig, text_or_none
 
 
-class Dialect:
+class Usage(Struct, frozen=True):
+    """Tokens as the provider reported them, and 0 where it did not."""
+
+    prompt: int = 0
+    cached: int = 0  # of the prompt's
+    completion: int = 0
+
+
+class Api:
     name: ClassVar[str]
-    route: ClassVar[str]  # how its path ends
+    path: ClassVar[str]  # of a usual request
+    turns_key: ClassVar[str]  # the top-level key that holds the messages
+    prompt_keys: ClassVar[frozenset[str]]  # all that hold prompt text
     reader: ClassVar[type[Reader]]
-    turns_key: ClassVar[str]
-    prompt_keys: ClassVar[frozenset[str]]  # the top-level keys that hold prompt text
-    cap_fields: ClassVar[tuple[str, ...]]  # alternative names of the reply cap
-    extra_cap_fields: ClassVar[tuple[str, ...]] = ()  # that some servers obey before those
-    least_cap: ClassVar[int] = 1
-    thinking_budgets: ClassVar[tuple[tuple[str, str], ...]] = ()  # must stay under the cap
-    least_thinking_budget: ClassVar[int] = 1024  # Anthropic's, which the others pass on
+    cap: ClassVar[CapFields]
+    echo: ClassVar[Echo]
     key_header: ClassVar[str] = "authorization"
     client_header: ClassVar[str | None] = None  # that only this API's clients send, on any route
-    usage_mark: ClassVar[re.Pattern[bytes]] = re.compile(rb'"usage"\s*:\s*\{')  # of the events worth parsing
+    stream_type: ClassVar[str] = "text/event-stream"  # the Content-Type of a streamed answer
+    event_prefix: ClassVar[bytes] = b"data:"  # before the JSON on a stream's line
+    usage_sign: ClassVar[re.Pattern[bytes]] = re.compile(rb'"usage"\s*:\s*\{')  # in the events worth parsing
+
+    # Which requests are this API's, and what they ask for. A `path` is decoded, and in lower case.
+
+    def serves(self, path: str) -> bool:
+        """Any prefix will do, as providers mount an API wherever they like."""
+        return path.endswith(self.path.removeprefix("/v1"))
 
     def resembles(self, body: Json) -> bool:
-        """Whether a request of unknown origin shows a sign of this API alone."""
+        """Whether a request without a path shows a sign of this API alone."""
         return False
 
-    def default_cap_field(self, family: Family) -> str:
-        return self.cap_fields[0]
+    def model(self, body: Json, path: str = "") -> str | None:
+        return text_or_none(body.get("model"))
 
     def reasons(self, body: Json, family: Family) -> bool:
-        """A request that reasons needs more than the reserve, or it thinks its reply away."""
+        """A request that reasons needs more than the reserve, or its thinking uses up the reply."""
         effort, thinking, reasoning = body.get("reasoning_effort"), body.get("thinking"), body.get("reasoning")
         if not (effort or thinking or reasoning):
             return family.reasons
@@ -44,17 +64,46 @@ class Dialect:
     def replies(self, body: Json) -> int:
         return 1
 
-    def thinking_dependents(self, body: Json) -> list[Path]:
-        """The settings that are refused in a request that does not think."""
-        return []
+    # From a request to its parts, and from changes to those parts back to a request.
 
-    def binds_prefix(self, body: Json, family: Family) -> bool:
+    def read(self, body: Json, meter: Meter) -> Reading:
+        """Raises BadRequest."""
+        for key in body:
+            # Servers written in Go match keys in any letter case, so they would obey one that the reader passed over.
+            if not (key.islower() and key.isascii()) and (usual := self._usual_spelling(key)):
+                raise BadRequest(f"write the key `{key}` as `{usual}`")
+        return self.reader(body, meter).reading()
+
+    def write(self, reading: Reading, changes: Sequence[Change], repair_room: int) -> Draft:
+        """The request with these changes, and the repairs that they need, which add about `repair_room` at most."""
+        body, edits = reading.body, self.edits(to_whole_strings(changes))
+        repairs = {name: its for rule in reading.repair_rules for name, its in rule(body, edits, repair_room).items()}
+        return Draft(body).edited(edits, repairs)
+
+    def edits(self, changes: Sequence[Change]) -> list[Edit]:
+        edits: list[Edit] = []
+        for change in changes:
+            part, text = change.part, change.text
+            if text is not None:
+                edits.append(Put(part.id, text if isinstance(part, (Prose, Result)) else self.text_block(text)))
+            elif type(part) is Attachment:
+                edits += map(Remove, (part.id, *part.further_ids))
+            else:  # a string goes with the block that holds it
+                edits.append(Remove(part.id[:-1] if type(part) is Prose else part.id))
+        return edits
+
+    def text_block(self, text: str) -> Json:
+        return {"type": self.reader.text_types[0], "text": text}
+
+    def is_bound_to_prompt(self, body: Json, family: Family) -> bool:
         """Whether the request holds something that is valid only after the very prompt that it was made from."""
         return False
 
-    def unbinding(self, body: Json) -> tuple[list[Edit], Mapping[str, str]]:
-        """The edits and the headers that let such a request pass with another prompt."""
-        return [], {}
+    def unbound(self, draft: Draft) -> Draft:
+        """Such a request, repaired so that it passes with another prompt."""
+        return draft
+
+    # Answers.
 
     def error(self, status: int, code: str, message: str) -> Json:
         kind = "server_error" if status >= 500 else "tokens" if status == 429 else "invalid_request_error"
@@ -71,6 +120,9 @@ class Dialect:
         """The usage object of a plain answer or of one event."""
         return event.get("usage")
 
+    def usage(self, reported: Json) -> Usage:
+        raise NotImplementedError
+
     def ends_reply(self, event: Json) -> bool:
         """Of an event with usage: whether no more of the reply follows it."""
         return True
@@ -78,21 +130,7 @@ class Dialect:
     def stopped_at_cap(self, event: Json) -> bool:
         raise NotImplementedError
 
-    def billed(self, usage: Json) -> tuple[int, int, int]:
-        """The prompt's tokens, the cached ones among them, and the reply's."""
-        raise NotImplementedError
-
-
-def dig(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def amount(value: Any, *keys: str) -> int:
-    """A count that a peer reported. Anything but a plausible one is 0."""
-    for key in keys:
-        if not isinstance(value, dict) or (value := value.get(key)) is None:
-            return 0
-    number = wire.number(value)
-    return int(number) if number is not None and 0 < number < 1e12 else 0
+    def _usual_spelling(self, key: str) -> str | None:
+        """Of a key that the gateway reads, where that is another."""
+        known = {*self.prompt_keys, *(str(path[0]) for path in self.cap.paths), "model"}
+        return None if key in known else next((usual for usual in known if usual.casefold() == key.casefold()), None)

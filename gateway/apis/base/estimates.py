@@ -7,7 +7,7 @@ from gateway import wire
 from gateway.tokens import media
 from gateway.tokens.counter import Counter
 from gateway.tokens.families import Family
-from gateway.wire import Json
+from gateway.wire import Json, text_or_none
 
 _IMAGES = ("image", "image_url", "input_image", "computer_screenshot", "image_generation_call")
 _AUDIO = ("audio", "audio_url", "input_audio")
@@ -43,19 +43,19 @@ class Estimator:
     def file(self, data: Any) -> int:
         return self._unscaled(media.file_tokens(self.family, text_or_none(data)))
 
-    def media(self, part: Json) -> int | None:
-        """The price of an image, a recording or a file in any API's shape, or None for any other part."""
-        kind = text_or_none(part.get("type")) or ""
-        if "text" in part or not (kind in _MEDIA_TYPES or _is_typed_blob(part)):
+    def media(self, block: Json) -> int | None:
+        """The price of an image, a recording or a file in any API's shape, or None for any other block."""
+        kind = text_or_none(block.get("type")) or ""
+        if "text" in block or not (kind in _MEDIA_TYPES or _is_typed_blob(block)):
             return None
         self.exact = False
-        holder = kind if kind in part else "source"
-        if isinstance(inner := part.get(holder), dict):
-            part = {key: value for key, value in part.items() if key != holder} | inner
-        data = next((part[key] for key in _DATA_KEYS if isinstance(part.get(key), str)), None)
-        labels = self._members({key: value for key, value in part.items() if key not in _MEDIA_KEYS})
+        holder = kind if kind in block else "source"
+        if isinstance(inner := block.get(holder), dict):
+            block = {key: value for key, value in block.items() if key != holder} | inner
+        data = next((block[key] for key in _DATA_KEYS if isinstance(block.get(key), str)), None)
+        labels = self._members({key: value for key, value in block.items() if key not in _MEDIA_KEYS})
         if kind in _IMAGES:
-            return labels + self._unscaled(media.image_tokens(self.family, data, text_or_none(part.get("detail"))))
+            return labels + self._unscaled(media.image_tokens(self.family, data, text_or_none(block.get("detail"))))
         return labels + (self._unscaled(media.audio_tokens(self.family, data)) if kind in _AUDIO else self.file(data))
 
     def encrypted(self, text: Any, envelope: int = 0) -> int:
@@ -92,11 +92,7 @@ class Estimator:
         return math.ceil(billed / self._scale)
 
 
-def _is_typed_blob(part: Json) -> bool:
+def _is_typed_blob(block: Json) -> bool:
     """As MCP and Gemini send files. A schema may have properties of these names, but not strings."""
-    media_type, data = part.get("mimeType") or part.get("mime_type"), part.get("blob") or part.get("data")
+    media_type, data = block.get("mimeType") or block.get("mime_type"), block.get("blob") or block.get("data")
     return isinstance(media_type, str) and isinstance(data, str)
-
-
-def text_or_none(value: Any) -> str | None:
-    return value if isinstance(value, str) else None

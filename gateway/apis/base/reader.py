@@ -1,38 +1,39 @@
-"""Reads a request into turns and counts them. A dialect's reader adds its own roles, parts and billing."""
+"""Reads a request into turns and counts them. Each API's reader adds its own roles, blocks and billing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from gateway.allocate.plan import Rewrite
-from gateway.apis.base.cache_marks import moved_cache_marks
+from gateway.apis.base.cache_marks import move_cache_marks
+from gateway.apis.base.edits import Edit, Path, RepairEdits
 from gateway.apis.base.estimates import Estimator
-from gateway.edits import OMITTED, Edit, Path, Put, Remove
 from gateway.errors import BadRequest
 from gateway.layouts import Finder, Place, Span
-from gateway.prompt.hits import BlockHit, TextHit
-from gateway.prompt.parts import Attachment, Hit, Prose, Result, Role, Turn
-from gateway.prompt.results import PLACEHOLDER, ToolResult
+from gateway.prompt.hits import BlockHit, Hit, split_hits
+from gateway.prompt.parts import OMITTED, Attachment, Part, Prose
+from gateway.prompt.results import PLACEHOLDER, Result
+from gateway.prompt.turns import ANSWER, CALL, PLACES, SYSTEM, USER, Role, Turn
 from gateway.tokens.counter import Counter
 from gateway.tokens.families import Family
 from gateway.wire import Json
 
 MAX_TURNS = 100_000
 FRAMING = 4  # tokens around each message, its role included
-PLACES: dict[Role, Place] = {Role.SYSTEM: "system", Role.USER: "user"}
-_ROLES = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "user": Role.USER, "assistant": Role.ANSWER}
-# An enum's members are slow to look up and to hash, and the readers do both for every message.
-ANSWER, CALL, RESULT = Role.ANSWER, Role.CALL, Role.RESULT
+_ROLES = {"system": SYSTEM, "developer": SYSTEM, "user": USER, "assistant": ANSWER}
+# Each with its place for layouts, as an enum's members are slow to hash.
 SPEAKERS: dict[str, tuple[Role, Place | None]] = {
     spelling: (role, PLACES.get(role))
     for name, role in _ROLES.items()
     for spelling in (name, name.title(), name.upper())
 }
-STRANGER = (CALL, None)
+UNKNOWN_SPEAKER = (CALL, None)
 
 _PRIMING = 3  # of the reply, where the family's is not known
 _FREE_CHOICES = ("auto", "none", "allowed_tools", None)
+
+# From a request, a trim's edits to it and the tokens that repairs may add, to the repairs that the trim needs.
+RepairRule = Callable[[Json, Sequence[Edit], int], RepairEdits]
 
 
 class Meter(Struct, frozen=True):
@@ -46,55 +47,51 @@ class Meter(Struct, frozen=True):
     exact: bool
 
 
-class Parts(Struct, gc=False):
-    """What a message's content has yielded so far."""
+class Reading(Struct, frozen=True):
+    """What an API found in a request."""
 
-    tokens: int = 0  # of all but `pieces`
-    pieces: list[str] = []  # billed as one text
-    piece_tokens: int = 0  # their counts apart
-    prose: list[Prose] = []
-    results: list[Result] = []
-    hits: list[Hit] = []
-    attachments: list[Attachment] = []
+    body: Json
+    turns: list[Turn]
+    fixed: dict[str, int]  # costs outside the turns, by the name that a refusal gives them
+    exact: bool
+    additive: bool  # whether a change to a hit, or the loss of a turn, leaves the price of all else as it is
+    repair_rules: list[RepairRule]  # only those that this request can need, as each walks all of it
 
 
 class Reader(Estimator):
-    """Lenient on purpose: what it does not know is counted generously, and only an unreadable shape is refused."""
+    """Lenient on purpose: what it does not know is counted generously, and only an unreadable shape is refused.
+
+    A part's id is the path of its value in the request, which is how `Api.write` finds it again.
+    """
 
     text_types: ClassVar[tuple[str, ...]] = ("text",)
 
     def __init__(self, body: Json, meter: Meter) -> None:
         super().__init__(meter.counter, meter.family, scale=meter.scale, allowances=meter.allowances, exact=meter.exact)
         self.body = body
-        self.meter = meter
+        self.finder = meter.finder
         self.turns: list[Turn] = []
-        self.fixed: dict[str, int] = {}  # costs outside the turns, by the name that a refusal gives them
-        self.additive = True  # whether a change to one hit or turn leaves the price of all else as it is
-        self._has_parts = False
+        self.fixed: dict[str, int] = {}
+        self.additive = True
+        self.repair_rules: list[RepairRule] = []
+        self._has_blocks = False
         self._placeholder_tokens = self.count(PLACEHOLDER)
 
-    def take_turns(self) -> list[Turn]:
-        """Reads the request. Results refer to their reader, so it must let go of them or they would never be freed."""
-        try:
-            self.read()
-            return self.turns
-        finally:
-            self.turns = []
+    def reading(self) -> Reading:
+        self.read()
+        rules = [move_cache_marks, *self.repair_rules] if self._has_blocks else self.repair_rules
+        return Reading(self.body, self.turns, self.fixed, self.exact, self.additive, rules)
 
     def read(self) -> None:
-        """Fills `turns` and `fixed`."""
+        """Fills `turns`, `fixed` and `repair_rules`."""
         raise NotImplementedError
 
-    def repairs(self, edits: Sequence[Edit], room: int) -> list[Edit]:
-        """Further edits, of about `room` tokens at most, without which `edits` would break or falsify the request."""
-        return moved_cache_marks(self.body, edits) if self._has_parts else []
-
-    def read_part(self, part: Json, path: Path, parts: Parts) -> None:
-        """Takes in a content part that is not plain text."""
-        if (tokens := self.media(part)) is None:
-            parts.tokens += self.unknown(part)
-        else:
-            self.attach(tokens, path, parts)
+    def read_block(self, block: Json, path: Path) -> Part:
+        """One element of a message's or a result's content."""
+        if type(text := block.get("text")) is str and block.get("type") in self.text_types:
+            return self.prose(text, (*path, "text"))
+        tokens = self.media(block)
+        return Part(path, self.unknown(block)) if tokens is None else self.attachment(tokens, path)
 
     def messages(self, key: str) -> list[Json]:
         messages = self.body.get(key)
@@ -108,48 +105,44 @@ class Reader(Estimator):
         return messages
 
     def turn(self, index: int, role: Role, content: Any, path: Path, place: Place | None, framing: int) -> Turn:
-        """`place` says which layouts to look for hits in."""
-        spans = None
-        if type(content) is str and not (place and (spans := self.meter.finder.find(content, place))):
+        """`path` is that of `content`, and `place` says which layouts to look for hits in."""
+        at = path[:2]  # the message
+        if type(content) is str:
+            if place and (spans := self.finder.find(content, place)):
+                prose, hits, stretches = self._split(content, spans, path)
+                return Turn(at, framing + self._text_tokens(stretches, hits), index, role, (prose,), (), hits)
             tokens = self.count(content)
-            return Turn(framing + tokens, index, role, (Prose(tokens, path, content, self.counter),))
-        if content is None:
-            return Turn(framing, index, role)
-        parts = Parts()
+            return Turn(at, framing + tokens, index, role, (Prose(path, tokens, content, content, self.counter),))
         if isinstance(content, list):
-            self._read_parts(content, path, place, parts)
-        elif isinstance(content, str):
-            self._read_text(content, spans or self._spans(content, place), path, parts)
-        else:
-            parts.tokens = self.unknown(content)
-        tokens = framing + parts.tokens
-        if len(parts.pieces) < 2 or self.counter.adds_up(parts.pieces):
-            tokens += parts.piece_tokens
-        else:
-            tokens += self.counter.joined(parts.pieces)
-            self.additive = self.additive and not parts.hits
-        return Turn(tokens, index, role, parts.prose, parts.results, parts.hits, parts.attachments)
+            return self._turn_of_blocks(Turn(at, framing, index, role), self._blocks(content, path), place)
+        return Turn(at, framing + self.price(content), index, role)
 
-    def result(self, content: Any, path: Path, call_id: Any) -> ToolResult:
-        tokens = self.count(content) if type(content) is str else self.price(content)
+    def result(self, content: Any, path: Path, call_id: Any) -> Result:
+        if type(content) is str:
+            tokens = self.count(content)
+        elif isinstance(content, list):
+            content = self._blocks(content, path)
+            tokens = self._tokens_of(content)
+        else:
+            tokens, content = self.price(content), None
         cleared = self._placeholder_tokens if tokens > self._placeholder_tokens else tokens
-        return ToolResult(tokens, cleared, call_id if type(call_id) is str else None, path, content, self, self.price)
+        name = call_id if type(call_id) is str else None
+        return Result(path, tokens, name, cleared, content, self.counter, self.finder)
+
+    def prose(self, text: str, path: Path) -> Prose:
+        """Its tokens are filled in later, so that a text with hits is tokenized only in stretches."""
+        return Prose(path, 0, text, text, self.counter)
+
+    def attachment(self, tokens: int, path: Path) -> Attachment:
+        """A block that can only stay or give way to a note."""
+        self.exact = False
+        return Attachment(path, tokens, self.count(OMITTED) + 1)
 
     def price(self, content: Any) -> int:
-        return self.turn(-1, RESULT, content, (), None, 0).tokens
-
-    def result_parts(self, content: Any, path: Path) -> Turn:
-        return self.turn(-1, RESULT, content, path, "tool", 0)
-
-    def attach(self, tokens: int, path: Path, parts: Parts) -> None:
-        """A part that can only stay or give way to a note."""
-        self.exact = False
-        parts.tokens += tokens
-        removal = Rewrite(self.count(OMITTED) + 1, [Put(path, self.text_part(OMITTED))])
-        parts.attachments.append(Attachment(tokens, path, removal))
-
-    def text_part(self, text: str) -> Json:
-        return {"type": self.text_types[0], "text": text}
+        """Of any content, where its parts are of no interest."""
+        if isinstance(content, list):
+            return self._tokens_of(self._blocks(content, ()))
+        return 0 if content is None else self.count(content) if isinstance(content, str) else self.unknown(content)
 
     def read_framing(self) -> None:
         body, family = self.body, self.family
@@ -167,63 +160,71 @@ class Reader(Estimator):
         self.exact = False
         return self.json(schema) + self.allowance(self.family.hidden_schema)
 
-    def _spans(self, text: str, place: Place | None) -> Sequence[Span]:
-        return self.meter.finder.find(text, place) if place else ()
+    def _blocks(self, content: list[Any], path: Path) -> list[Part]:
+        self._has_blocks = True
+        blocks: list[Part] = []
+        for number, block in enumerate(content):
+            at = (*path, number)
+            blocks.append(self.read_block(block, at) if isinstance(block, dict) else Part(at, self.unknown(block)))
+        if blocks and isinstance(blocks[0], BlockHit) and all(isinstance(block, BlockHit) for block in blocks):
+            blocks[0].leaves_note = True
+            self.additive = False  # the note costs tokens that no hit's price holds
+        return blocks
 
-    def _read_parts(self, content: list[Any], path: Path, place: Place | None, parts: Parts) -> None:
-        self._has_parts = True
-        for index, part in enumerate(content):
-            if not isinstance(part, dict):
-                parts.tokens += self.unknown(part)
-            elif type(text := part.get("text")) is str and part.get("type") in self.text_types:
-                self._read_text(text, self._spans(text, place), (*path, index, "text"), parts)
+    def _tokens_of(self, blocks: list[Part]) -> int:
+        texts, tokens = [], 0
+        for block in blocks:
+            if type(block) is Prose:
+                block.tokens = self.count(block.text)
+                texts.append(block.text)
             else:
-                self.read_part(part, (*path, index), parts)
-        if parts.hits and len(blocks := [hit for hit in parts.hits if isinstance(hit, BlockHit)]) == len(content):
-            blocks[0].stand_in = self.text_part(OMITTED)
+                tokens += block.tokens
+        return tokens + self.counter.joined(texts)
+
+    def _turn_of_blocks(self, turn: Turn, blocks: list[Part], place: Place | None) -> Turn:
+        texts: list[str] = []  # billed as one
+        prose: list[Prose] = []
+        results: list[Result] = []
+        hits: list[Hit] = []
+        attachments: list[Attachment] = []
+        for block in blocks:
+            if type(block) is not Prose:
+                turn.tokens += block.tokens
+                if type(block) is Result:
+                    results.append(block)
+                elif type(block) is Attachment:
+                    attachments.append(block)
+                elif type(block) is BlockHit:
+                    hits.append(block)
+            elif place and (spans := self.finder.find(block.text, place)):
+                own, found, stretches = self._split(block.text, spans, block.id)
+                prose.append(own)
+                hits += found
+                texts += stretches
+            else:
+                block.tokens = self.count(block.text)
+                prose.append(block)
+                if block.text:
+                    texts.append(block.text)
+        turn.tokens += self._text_tokens(texts, hits)
+        turn.prose, turn.results, turn.hits, turn.attachments = prose, results, hits, attachments
+        return turn
+
+    def _split(self, text: str, spans: Sequence[Span], path: Path) -> tuple[Prose, list[Hit], list[str]]:
+        # Without markup on both sides, a cut changes what the hit's neighbours meet.
+        unmarked = any([span.text_start == span.start or span.text_end == span.end for span in spans])
+        # With nothing after the hits, a trim changes how the text ends, or leaves a note in its place.
+        if unmarked or not text[spans[-1].end :].strip():
             self.additive = False
+        return split_hits(text, spans, path, self.counter)
 
-    def _read_text(self, text: str, spans: Sequence[Span], path: Path, parts: Parts) -> None:
-        """Each stretch is tokenized once: the whole is counted from the stretches' remembered counts."""
-        count, counter, pieces = self.count, self.counter, parts.pieces
-        if not spans:
-            tokens = count(text)
-            parts.prose.append(Prose(tokens, path, text, counter))
-            parts.piece_tokens += tokens
-            if text:
-                pieces.append(text)
-            return
-        between, position, tokens = [], 0, 0
-        for span in spans:
-            start, end = span.start, span.end
-            if start > position:
-                between.append(text[position:start])
-                pieces.append(between[-1])
-            pieces.append(marked := text[start:end])
-            parts.hits.append(
-                hit := TextHit(count(marked), counter, span.id, span.score, span.weak, False, path, text, span)
-            )
-            tokens += hit.tokens
-            position = end
-            if span.text_start == start or span.text_end == end:  # a cut would change one of its seams
-                self.additive = False
-        if rest := text[position:]:
-            between.append(rest)
-            pieces.append(rest)
-        if not rest or rest.isspace():  # a trim may change how the text ends, or leave a note in its place
-            self.additive = False
-        parts.piece_tokens += tokens + sum(map(count, between))
-        parts.prose.append(Prose(counter.joined(between), path, "".join(between), counter, len(text)))
-
-
-def detachable(tokens: int, *paths: Path) -> Attachment:
-    """Fields, parts or items that an old answer can do without, and that go together."""
-    return Attachment(tokens, paths[0], Rewrite(0, [Remove(path) for path in paths]))
-
-
-def listed(value: Any) -> list[Any]:
-    """A list as it is, nothing as an empty list, and any other value as its only element."""
-    return value if isinstance(value, list) else [] if value is None else [value]
+    def _text_tokens(self, texts: list[str], hits: list[Hit]) -> int:
+        """Of the texts of one message, which are billed as one."""
+        if len(texts) < 2 or self.counter.adds_up(texts):
+            return sum(map(self.count, texts))
+        if hits:
+            self.additive = False  # tokens merge where the texts meet, so a hit's price depends on its neighbours
+        return self.counter.joined(texts)
 
 
 def _kind(setting: Any) -> Any:

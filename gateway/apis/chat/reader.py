@@ -1,41 +1,38 @@
-"""OpenAI Chat Completions, and the many servers that copy it."""
+"""Reads and prices a Chat Completions request."""
 
 import functools
 import json
-import re
+from collections.abc import Sequence
 from typing import Any
 
 from gateway import wire
-from gateway.apis.base.api import Dialect, amount, dig
-from gateway.apis.base.estimates import text_or_none
-from gateway.apis.base.reader import ANSWER, CALL, FRAMING, RESULT, SPEAKERS, STRANGER, Reader, detachable, listed
+from gateway.apis.base.reader import FRAMING, SPEAKERS, UNKNOWN_SPEAKER, Reader
 from gateway.apis.openai_billing import (
-    RULES,
+    SURCHARGES,
     call_tokens,
     format_block_tokens,
     named_choice_tokens,
     normalised,
     tool_block_tokens,
 )
-from gateway.prompt.parts import Role, Turn
+from gateway.prompt.parts import Attachment
 from gateway.prompt.records import record_hit
-from gateway.prompt.results import PLACEHOLDER, ToolResult
+from gateway.prompt.turns import ANSWER, CALL, RESULT, SYSTEM, Turn
 from gateway.tokens.counter import Counter
-from gateway.tokens.families import Family
-from gateway.wire import Json
+from gateway.wire import Json, dig, listed, text_or_none
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking", "thinking_blocks")
 _OTHER_FIELDS = ("refusal", "audio", "images", "tools")
 _USUAL_FIELDS = frozenset(("role", "content", "tool_calls"))
-_BUNDLE_FRAMING = 12  # beyond one call's
+_PARALLEL_FRAMING = 12  # of parallel calls, beyond one call's
 
 
 class ChatReader(Reader):
     def read(self) -> None:
-        self._rules = RULES[self.family.billing]
-        self._call_framing = self._rules.chat_call + self.allowance(self.family.hidden_call)
+        self._surcharges = SURCHARGES[self.family.billing]
+        self._call_framing = self._surcharges.chat_call + self.allowance(self.family.hidden_call)
         schema = dig(self.body, "response_format", "json_schema")
-        self._read_messages(self._rules.answer + self._address(schema))
+        self._read_messages(self._surcharges.answer + self._schema_name_tokens(schema))
         self.read_framing()
         tools = listed(self.body.get("tools")) + listed(self.body.get("functions"))
         if tools:
@@ -46,25 +43,26 @@ class ChatReader(Reader):
 
     def _read_messages(self, answer_framing: int) -> None:
         turns = self.turns
-        bundle = bundled = 0  # parallel results that are billed as one list, and how many of them were seen
+        parallel = seen = 0  # the results that are billed as one list, and how many of them have come
         for index, message in enumerate(self.messages("messages")):
             name, path = message.get("role"), ("messages", index, "content")
             if name == "tool" or name == "function":
                 result = self.result(message.get("content"), path, message.get("tool_call_id"))
                 framing = FRAMING
-                if bundled < bundle:
-                    bundled, framing = bundled + 1, 0
-                    self._bundle(result, first=bundled == 1, last=bundled == bundle)
-                turns.append(Turn(framing + result.tokens, index, RESULT, (), (result,)))
+                if seen < parallel:
+                    seen, framing = seen + 1, 0
+                    before, after = "[" if seen == 1 else " ", "]" if seen == parallel else ","
+                    result.bill_by(functools.partial(_parallel_result_tokens, self.counter, before, after))
+                turns.append(Turn(path[:2], framing + result.tokens, index, RESULT, (), (result,)))
                 continue
-            role, place = SPEAKERS.get(name, STRANGER) if type(name) is str else STRANGER
+            role, place = SPEAKERS.get(name, UNKNOWN_SPEAKER) if type(name) is str else UNKNOWN_SPEAKER
             turn = self.turn(index, role, message.get("content"), path, place, FRAMING)
-            bundle = bundled = 0
+            parallel = seen = 0
             calls, usual = message.get("tool_calls"), _USUAL_FIELDS.issuperset(message)
             if not usual or (calls and type(calls) is not list):
                 calls = listed(calls or None) + listed(message.get("function_call") or None)
             if calls:
-                bundle = self._read_calls(turn, calls)
+                parallel = self._read_calls(turn, calls)
             elif role is ANSWER:
                 turn.tokens += answer_framing
             if not usual:
@@ -89,24 +87,13 @@ class ChatReader(Reader):
             else:
                 turn.tokens += self.unknown(call) + self._call_framing
         if len(functions) > 1 and self.family.billing != "bound":
-            turn.tokens += self.counter.derived(_bundle_tokens, *functions) + self._call_framing + _BUNDLE_FRAMING
+            turn.tokens += (
+                self.counter.derived(_parallel_call_tokens, *functions) + self._call_framing + _PARALLEL_FRAMING
+            )
             return len(functions)
         for function in functions:
             turn.tokens += self.counter.derived(_call_tokens, function) + self._call_framing
         return 0
-
-    def _bundle(self, result: ToolResult, *, first: bool, last: bool) -> None:
-        result.price = functools.partial(self._bundled_price, "[" if first else " ", "]" if last else ",")
-        result.tokens = result.price(result.content)
-        result.cleared_tokens = min(result.price(PLACEHOLDER), result.tokens)
-
-    def _bundled_price(self, before: str, after: str, content: Any) -> int:
-        """The list splits before each space that follows a comma, so its elements' prices add up."""
-        if isinstance(content, list) and all(type(dig(part, "text")) is str for part in content):
-            content = "".join([part["text"] for part in content])
-        if not isinstance(content, str):
-            return self.price(content) + FRAMING
-        return self.counter.derived(_element_tokens, before, content, after)
 
     def _read_other_fields(self, turn: Turn, message: Json) -> None:
         if name := text_or_none(message.get("name")):
@@ -119,7 +106,7 @@ class ChatReader(Reader):
                 tokens = self.unknown(message[field])
                 turn.tokens += tokens
                 if turn.role is ANSWER:  # beside calls, DeepSeek requires it
-                    turn.attachments = [*turn.attachments, detachable(tokens, ("messages", turn.index, field))]
+                    turn.attachments = [*turn.attachments, Attachment((*turn.id, field), tokens)]
 
     def _read_documents(self) -> None:
         """vLLM and Cohere take passages beside the messages."""
@@ -133,9 +120,9 @@ class ChatReader(Reader):
             tokens += hit.tokens if hit else self.unknown(document)
             if hit:
                 # Without an id, the provider numbers them.
-                hit.positional = not (isinstance(document, dict) and "id" in document)
+                hit.cited_by_position = not (isinstance(document, dict) and "id" in document)
                 hits.append(hit)
-        self.turns.insert(0, Turn(tokens, -1, Role.SYSTEM, hits=hits))
+        self.turns.insert(0, Turn(("documents",), tokens, -1, SYSTEM, hits=hits))
 
     def _tools(self, tools: list[Any]) -> int:
         if self.family.billing == "bound":
@@ -143,11 +130,11 @@ class ChatReader(Reader):
         functions = [_function_of(tool) for tool in tools]
         choice = self.body.get("tool_choice") or self.body.get("function_call")
         return (
-            tool_block_tokens(self.counter, self._rules, [function for function in functions if function])
+            tool_block_tokens(self.counter, self._surcharges, [function for function in functions if function])
             + sum([self.unknown(tool) for tool, function in zip(tools, functions, strict=True) if not function])
-            + (FRAMING if self._rules.chat_tools_apart else self._joint())
+            + (FRAMING if self._surcharges.chat_tools_apart else self._block_framing())
             + self.family.tools_constant
-            + named_choice_tokens(self.counter, self._rules, choice)
+            + named_choice_tokens(self.counter, self._surcharges, choice)
         )
 
     def _schema(self, schema: Any, *, after_tools: bool) -> int:
@@ -156,18 +143,18 @@ class ChatReader(Reader):
         block = format_block_tokens(self.counter, schema)
         if after_tools:  # the reply may be a call, so it is not addressed in advance
             return block + 1
-        return block + self._joint() + (self._rules.chat_schema or self._address(schema))
+        return block + self._block_framing() + (self._surcharges.chat_schema or self._schema_name_tokens(schema))
 
-    def _address(self, schema: Any) -> int:
+    def _schema_name_tokens(self, schema: Any) -> int:
         """Older models address every answer to the response schema, by its name."""
         if not schema or self.family.billing != "classic":
             return 0
         return 2 + self.count(text_or_none(dig(schema, "name")) or "")
 
-    def _joint(self) -> int:
-        """A block follows the first message's text after a blank line, if that is system text, or else stands alone."""
-        if not self.turns or self.turns[0].role is not Role.SYSTEM:
-            if Role.SYSTEM in [turn.role for turn in self.turns]:  # which may become the first
+    def _block_framing(self) -> int:
+        """Tools or a schema follow a leading system message after a blank line, or else are a message of their own."""
+        if not self.turns or self.turns[0].role is not SYSTEM:
+            if SYSTEM in [turn.role for turn in self.turns]:  # a trim may make that the leading one
                 self.additive = False
             return FRAMING
         content = listed(self.body["messages"][0].get("content"))
@@ -186,9 +173,16 @@ def _call_tokens(counter: Counter, function: tuple[str, str]) -> int:
     return call_tokens(counter, f"functions.{name}", name, arguments)
 
 
-def _bundle_tokens(counter: Counter, *functions: tuple[str, str]) -> int:
+def _parallel_call_tokens(counter: Counter, *functions: tuple[str, str]) -> int:
     uses = [{"recipient_name": f"functions.{name}", "parameters": normalised(text)} for name, text in functions]
     return counter.count(wire.compact({"tool_uses": uses}))
+
+
+def _parallel_result_tokens(counter: Counter, before: str, after: str, texts: Sequence[str], other_tokens: int) -> int:
+    """The list splits into tokens before each space that follows a comma, so its elements' prices add up."""
+    if other_tokens or not texts:
+        return counter.joined(texts) + other_tokens + FRAMING
+    return counter.derived(_element_tokens, before, "".join(texts), after)
 
 
 def _element_tokens(counter: Counter, before: str, content: str, after: str) -> int:
@@ -197,34 +191,3 @@ def _element_tokens(counter: Counter, before: str, content: str, after: str) -> 
     except (ValueError, RecursionError):
         written = json.dumps(content)
     return counter.count(before + written + after)
-
-
-class Chat(Dialect):
-    name = "chat"
-    route = "/chat/completions"
-    reader = ChatReader
-    turns_key = "messages"
-    prompt_keys = frozenset(("messages", "tools", "functions", "response_format", "documents"))
-    cap_fields = ("max_tokens", "max_completion_tokens")
-    extra_cap_fields = ("n_predict", "max_new_tokens")
-    thinking_budgets = (("thinking", "budget_tokens"), ("reasoning", "max_tokens"))
-    usage_mark = re.compile(rb'"(?:usage"\s*:\s*\{|length")')
-
-    def default_cap_field(self, family: Family) -> str:
-        return "max_completion_tokens" if family.modern_cap else "max_tokens"
-
-    def replies(self, body: Json) -> int:
-        return amount(body, "n") or 1
-
-    def usage_in(self, event: Json) -> Any:
-        return event.get("usage") or dig(event, "x_groq", "usage")
-
-    def ends_reply(self, event: Json) -> bool:
-        return all(dig(choice, "finish_reason") for choice in listed(event.get("choices")))
-
-    def stopped_at_cap(self, event: Json) -> bool:
-        return "length" in [dig(choice, "finish_reason") for choice in listed(event.get("choices"))]
-
-    def billed(self, usage: Json) -> tuple[int, int, int]:
-        cached = amount(usage, "prompt_tokens_details", "cached_tokens") or amount(usage, "prompt_cache_hit_tokens")
-        return amount(usage, "prompt_tokens"), cached, amount(usage, "completion_tokens")

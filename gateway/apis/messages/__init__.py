@@ -1,1 +1,88 @@
 """Anthropic Messages."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from gateway.apis.base.api import Api, Usage
+from gateway.apis.base.cap import CapFields
+from gateway.apis.base.edits import Draft, Path, Put
+from gateway.apis.messages.echo import MessagesEcho
+from gateway.apis.messages.reader import THINKING, MessagesReader
+from gateway.apis.messages.repairs import blocks_of
+from gateway.tokens.families import Family
+from gateway.wire import Json, amount, dig, listed
+
+_OWN_BLOCKS = ("tool_use", "tool_result", "image", "document", "search_result", "redacted_thinking")
+_BINDING_BETA = "thinking-binding-controls-2026-08-01"
+_ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 413: "request_too_large", 429: "rate_limit_error"}
+
+
+class MessagesCap(CapFields):
+    paths = (("max_tokens",),)
+    least = 0  # only warms the cache
+    thinking_budgets = (("thinking", "budget_tokens"),)
+
+    def needs_thinking(self, body: Json) -> list[Path]:
+        path = ("context_management", "edits")
+        if not isinstance(edits := dig(body, *path), list):
+            return []
+        return [(*path, n) for n, edit in enumerate(edits) if str(dig(edit, "type")).startswith("clear_thinking")]
+
+
+class MessagesApi(Api):
+    name = "messages"
+    path = "/v1/messages"
+    turns_key = "messages"
+    prompt_keys = frozenset(("messages", "system", "tools", "output_config", "output_format"))
+    reader = MessagesReader
+    cap = MessagesCap()
+    echo = MessagesEcho()
+    key_header = "x-api-key"
+    client_header = "anthropic-version"
+
+    def serves(self, path: str) -> bool:
+        """With its version, as OpenAI's threads have `messages` too."""
+        return path.endswith(self.path)
+
+    def resembles(self, body: Json) -> bool:
+        return (
+            "system" in body
+            or any(dig(tool, "input_schema") for tool in listed(body.get("tools")))
+            or any(block.get("type") in _OWN_BLOCKS for _, block in blocks_of(body))
+        )
+
+    def is_bound_to_prompt(self, body: Json, family: Family) -> bool:
+        return family.binds_thinking and any(block.get("type") in THINKING for _, block in blocks_of(body))
+
+    def unbound(self, draft: Draft) -> Draft:
+        """The provider drops the thinking that no longer matches, so the gateway never edits a signed block."""
+        asked = draft.request.get("thinking")
+        thinking = asked if isinstance(asked, dict) else {"type": "adaptive"}
+        if thinking.get("type") == "disabled":
+            return draft
+        unbound = thinking | {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+        if unbound != asked:
+            draft = draft.edited((), {"thinking_unbound": [Put(("thinking",), unbound)]})
+        return replace(draft, headers={**draft.headers, "anthropic-beta": _BINDING_BETA})
+
+    def error(self, status: int, code: str, message: str) -> Json:
+        kind = _ERROR_TYPES.get(status) or ("api_error" if status >= 500 else "invalid_request_error")
+        return {"type": "error", "error": {"type": kind, "message": message, "code": code}}
+
+    def overflow_message(self, tokens: int, limit: int) -> str:
+        return f"prompt is too long: {tokens} tokens > {limit} maximum."
+
+    def usage_in(self, event: Json) -> Any:
+        return event.get("usage") or dig(event, "message", "usage")
+
+    def usage(self, reported: Json) -> Usage:
+        cached = amount(reported, "cache_read_input_tokens")
+        prompt = amount(reported, "input_tokens") + amount(reported, "cache_creation_input_tokens") + cached
+        return Usage(prompt, cached, amount(reported, "output_tokens"))
+
+    def ends_reply(self, event: Json) -> bool:
+        return "delta" in event
+
+    def stopped_at_cap(self, event: Json) -> bool:
+        return bool(dig(event.get("delta", event), "stop_reason") == "max_tokens")

@@ -4,18 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from gateway.apis.base.api import dig
-from gateway.apis.base.estimates import text_or_none
-from gateway.edits import OMITTED, Edit, Insert, Path, Put, Remove, edited, value_at
-from gateway.wire import Json
+from gateway.apis.base.edits import Edit, Insert, Move, Path, Put, Remove, RepairEdits, value_at
+from gateway.prompt.parts import OMITTED
+from gateway.wire import Json, dig, text_or_none
 
 _STAND_IN_TOKENS = 15
-_HOLLOW: dict[str, Json] = {
+_STAND_INS: dict[str, Json] = {
     "document": {"source": {"type": "text", "media_type": "text/plain", "data": OMITTED}},
     "search_result": {"source": OMITTED, "title": OMITTED, "content": [{"type": "text", "text": OMITTED}]},
 }
-_CITABLE = (*_HOLLOW, "web_search_tool_result", "web_fetch_tool_result")
-_UNMIXED = ("search_result", "tool_reference")
+_CITABLE = (*_STAND_INS, "web_search_tool_result", "web_fetch_tool_result")
+_ALONE_IN_A_RESULT = ("search_result", "tool_reference")
 
 
 def blocks_of(body: Json) -> Iterator[tuple[Path, Json]]:
@@ -25,30 +24,32 @@ def blocks_of(body: Json) -> Iterator[tuple[Path, Json]]:
         yield from _blocks_in(message, ("messages", index))
 
 
-def citation_repairs(body: Json, edits: Sequence[Edit], room: int) -> list[Edit]:
+def keep_source_numbers(body: Json, edits: Sequence[Edit], room: int) -> RepairEdits:
     """Citations number the sources across the whole request, so a gap before a surviving source is filled.
 
     Where the stand-ins would crowd out the passages, citations are switched off: no number is better than a wrong one.
     """
-    missing = dict.fromkeys(_HOLLOW, 0)
+    missing = dict.fromkeys(_STAND_INS, 0)
     stand_ins: list[Edit] = []
     switching_off: list[Edit] = []
     for path, block, went in _blocks_and_fates(body, edits):
         kind = text_or_none(block.get("type"))
         if block.get("citations") and not went:
             switching_off.append(Remove((*path, "citations")))
-        if kind not in _HOLLOW:
+        if kind not in _STAND_INS:
             continue
         if went:
             missing[kind] += 1
         elif dig(block, "citations", "enabled"):
-            hollow = {"type": kind, **_HOLLOW[kind], "citations": {"enabled": True}}
-            stand_ins += [Insert(path, hollow)] * missing[kind]
+            stand_in = {"type": kind, **_STAND_INS[kind], "citations": {"enabled": True}}
+            stand_ins += [Insert(path, stand_in)] * missing[kind]
             missing[kind] = 0
-    return stand_ins if len(stand_ins) * _STAND_IN_TOKENS <= room else switching_off
+    if len(stand_ins) * _STAND_IN_TOKENS <= room:
+        return {"stand_ins_added": stand_ins}
+    return {"citations_switched_off": switching_off}
 
 
-def stale_citation_removals(body: Json, edits: Sequence[Edit]) -> list[Edit]:
+def remove_stale_citations(body: Json, edits: Sequence[Edit], room: int) -> RepairEdits:
     """A citation of what is no longer there is a 400. So the answers after a trimmed source keep only their text."""
     changed = {edit.path[:end] for edit in edits for end in range(4, len(edit.path))}
     removals: list[Edit] = []
@@ -58,10 +59,10 @@ def stale_citation_removals(body: Json, edits: Sequence[Edit]) -> list[Edit]:
             stale = stale or went or path in changed
         elif stale and not went and block.get("citations"):
             removals.append(Remove((*path, "citations")))
-    return removals
+    return {"stale_citations_removed": removals}
 
 
-def mixing_note_removals(body: Json, edits: Sequence[Edit]) -> list[Edit]:
+def leave_out_notes(body: Json, edits: Sequence[Edit], room: int) -> RepairEdits:
     """A result that holds search results or tool references may hold nothing else, not even a note on what went."""
     notes: defaultdict[Path, list[Edit]] = defaultdict(list)
     for edit in edits:
@@ -69,43 +70,41 @@ def mixing_note_removals(body: Json, edits: Sequence[Edit]) -> list[Edit]:
             case Put(("messages", _, "content", _, "content", int())):
                 notes[edit.path[:-1]].append(Remove(edit.path))
     if not notes:
-        return []
+        return {}
     gone = _gone(edits)
     removals: list[Edit] = []
     for path, in_result in notes.items():
         kept = [block for number, block in enumerate(value_at(body, path)) if (*path, number) not in gone]
-        if kept and all(dig(block, "type") in _UNMIXED for block in kept):
+        if kept and all(dig(block, "type") in _ALONE_IN_A_RESULT for block in kept):
             removals += in_result
-    return removals
+    return {"note_left_out": removals}
 
 
-def stranded_system_moves(body: Json, edits: Sequence[Edit]) -> list[Edit]:
+def move_system_messages(body: Json, edits: Sequence[Edit], room: int) -> RepairEdits:
     """A system message may stand only before an assistant turn or last. One whose turn went moves on to the next."""
     messages = body["messages"]
     if "system" not in [message.get("role") for message in messages]:
-        return []
-    dropped = {edit.path[1] for edit in edits if isinstance(edit, Remove) and edit.path[:-1] == ("messages",)}
-    own_edits: dict[Path, list[Edit]] = {}
-    for edit in edits:
-        own_edits.setdefault(edit.path[:2], []).append(edit)
+        return {}
+    gone = _gone(edits)
     moves: list[Edit] = []
-    place = len(messages)  # the next place where system text may stand
-    stranded = False  # whether a user turn now lies before that place
-    parted = False  # whether the turn that came next was dropped
+    next_place = len(messages)  # where system text may stand
+    user_between = False  # whether a user turn now lies before that place
+    next_turn_went = False
     for index in reversed(range(len(messages))):
         role, path = messages[index].get("role"), ("messages", index)
         if role != "system":
-            parted = index in dropped
-            if not parted:
-                place, stranded = (index, False) if role == "assistant" else (place, True)
-        elif not stranded:
-            place = index  # what moves here came earlier, so it goes in front
-        elif parted:
-            moves += [Insert(("messages", place), edited(messages[index], own_edits.get(path, ()), path)), Remove(path)]
-    return moves[::-1]
+            next_turn_went = path in gone
+            if not next_turn_went:
+                next_place, user_between = (index, False) if role == "assistant" else (next_place, True)
+        elif not user_between:
+            next_place = index  # what moves here came earlier, so it goes in front
+        elif next_turn_went:
+            moves.append(Move(path, next_place))
+    return {"system_message_moved": moves[::-1]}
 
 
 def _gone(edits: Sequence[Edit]) -> set[Path]:
+    """What was removed or replaced."""
     return {edit.path for edit in edits if isinstance(edit, Remove | Put)}
 
 

@@ -1,22 +1,22 @@
-"""OpenAI Responses."""
+"""Reads and prices a Responses request."""
 
 from typing import Any
 
-from gateway.apis.base.api import Dialect, amount, dig
-from gateway.apis.base.estimates import text_or_none
-from gateway.apis.base.reader import ANSWER, CALL, FRAMING, RESULT, SPEAKERS, STRANGER, Reader, detachable, listed
+from gateway.apis.base.edits import Path
+from gateway.apis.base.reader import FRAMING, SPEAKERS, UNKNOWN_SPEAKER, Reader
 from gateway.apis.openai_billing import (
-    RULES,
+    SURCHARGES,
     call_tokens,
     format_block_tokens,
     named_choice_tokens,
     tool_block_tokens,
 )
-from gateway.edits import Path
-from gateway.prompt.parts import Role, Turn
-from gateway.prompt.results import ToolResult
+from gateway.apis.responses.repairs import remove_answer_ids
+from gateway.prompt.parts import Attachment
+from gateway.prompt.results import Result
+from gateway.prompt.turns import ANSWER, CALL, RESULT, SYSTEM, USER, Turn
 from gateway.tokens.counter import Counter
-from gateway.wire import Json
+from gateway.wire import Json, dig, listed, text_or_none
 
 _REASONING_ENVELOPE = 800  # characters of `encrypted_content` that hold no reasoning
 _TEXT_OUTPUTS = frozenset(
@@ -29,12 +29,12 @@ class ResponsesReader(Reader):
 
     def read(self) -> None:
         body, family = self.body, self.family
-        self._rules = RULES[family.billing]
-        self._call_framing = self._rules.responses_call + self.allowance(family.hidden_call)
+        self._surcharges = SURCHARGES[family.billing]
+        self._call_framing = self._surcharges.responses_call + self.allowance(family.hidden_call)
         if instructions := body.get("instructions"):
-            self.turns.append(self.turn(-1, Role.SYSTEM, instructions, ("instructions",), "system", FRAMING))
+            self.turns.append(self.turn(-1, SYSTEM, instructions, ("instructions",), "system", FRAMING))
         if isinstance(body.get("input"), str):
-            self.turns.append(self.turn(-1, Role.USER, body["input"], ("input",), "user", FRAMING))
+            self.turns.append(self.turn(-1, USER, body["input"], ("input",), "user", FRAMING))
         elif body.get("input") is not None:
             self._read_items(self.messages("input"))
         self.read_framing()
@@ -50,7 +50,7 @@ class ResponsesReader(Reader):
         self.exact = self.exact and not stored
         calls: dict[str, int] = {}
         answers: list[Turn] = []  # that no call has followed yet
-        workings: list[Turn] = []  # the reasoning and the provider's own calls in this exchange
+        hidden_work: list[Turn] = []  # of this exchange: reasoning, and calls that the provider ran by itself
         for index, item in enumerate(items):
             kind = item.get("type")
             if type(kind) is not str or not kind:
@@ -58,16 +58,16 @@ class ResponsesReader(Reader):
             turn = self._read_item(index, kind, item)
             if turn.role is RESULT:
                 call_id = item.get("call_id") or item.get("approval_request_id") or item.get("id")
-                turn.needs = calls.get(call_id) if type(call_id) is str else None
-                turn.anchored = stored and turn.needs is None
+                turn.call_index = calls.get(call_id) if type(call_id) is str else None
+                turn.answers_stored_call = stored and turn.call_index is None
             elif turn.role is ANSWER:
                 answers.append(turn)
             elif kind == "message":
-                if turn.role is Role.USER:
-                    if workings and len(answers) == 1 and workings[-1].index == answers[0].index - 1:
-                        _loosen(workings, answers[0].index, items)
+                if turn.role is USER:
+                    if hidden_work and len(answers) == 1 and hidden_work[-1].index == answers[0].index - 1:
+                        self._let_answer_outlast(hidden_work, answers[0].index, items)
                     answers.clear()
-                    workings.clear()
+                    hidden_work.clear()
             elif type(call_id := item.get("call_id")) is str:
                 calls[call_id] = index
                 while answers:  # text that leads up to a call is tool traffic
@@ -75,22 +75,41 @@ class ResponsesReader(Reader):
             elif kind == "mcp_approval_request":
                 calls[text_or_none(item.get("id")) or ""] = index
             else:
-                workings.append(turn)
+                hidden_work.append(turn)
             self.turns.append(turn)
 
+    def _let_answer_outlast(self, hidden_work: list[Turn], answer: int, items: list[Json]) -> None:
+        """Lets a trim keep a finished answer, at the index `answer`, without the work that led to it.
+
+        Its reasoning becomes an attachment. A call that the provider ran by itself ends a step, as a result does,
+        unless the answer may need the reasoning before that call.
+        """
+        kinds = {turn.index: str(items[turn.index].get("type")) for turn in hidden_work[-2:]}
+        has_reasoning = kinds.get(answer - 1) == "reasoning"
+        kind_before = kinds.get(answer - 1 - has_reasoning, "")  # of what precedes the answer and its reasoning
+        if has_reasoning and kind_before != "reasoning":
+            reasoning = hidden_work[-1]
+            reasoning.attachments = [Attachment(reasoning.id, reasoning.tokens)]
+            self.repair_rules = [remove_answer_ids]
+        if kind_before.endswith("_call") and (
+            has_reasoning or all(items[turn.index].get("type") != "reasoning" for turn in hidden_work)
+        ):
+            hidden_work[-1 - has_reasoning].role = RESULT
+
     def _read_item(self, index: int, kind: str, item: Json) -> Turn:
+        path = ("input", index)
         if kind in _TEXT_OUTPUTS:
-            result = self.result(item.get("output"), ("input", index, "output"), item.get("call_id"))
-            return Turn(FRAMING + result.tokens, index, RESULT, (), (result,))
+            result = self.result(item.get("output"), (*path, "output"), item.get("call_id"))
+            return Turn(path, FRAMING + result.tokens, index, RESULT, (), (result,))
         if kind == "function_call":
             name, arguments, namespace = item.get("name"), item.get("arguments"), item.get("namespace") or "functions"
             if type(name) is type(arguments) is type(namespace) is str:
                 tokens = self.counter.derived(_call_tokens, namespace, name, arguments) + self._call_framing
-                return Turn(tokens if item.get("id") else tokens - self.family.unstored_call_saving, index, CALL)
+                return Turn(path, tokens if item.get("id") else tokens - self.family.unstored_call_saving, index, CALL)
         if kind == "message":
-            role, place = SPEAKERS.get(text_or_none(item.get("role")) or "", STRANGER)
-            framing = FRAMING + self._rules.answer if role is ANSWER else FRAMING
-            return self.turn(index, role, item.get("content"), ("input", index, "content"), place, framing)
+            role, place = SPEAKERS.get(text_or_none(item.get("role")) or "", UNKNOWN_SPEAKER)
+            framing = FRAMING + self._surcharges.answer if role is ANSWER else FRAMING
+            return self.turn(index, role, item.get("content"), (*path, "content"), place, framing)
         return self._read_rarer_item(index, kind, item)
 
     def _read_rarer_item(self, index: int, kind: str, item: Json) -> Turn:
@@ -98,24 +117,26 @@ class ResponsesReader(Reader):
         self.exact = False
         if kind == "reasoning":  # the summary retells what is encrypted
             sealed = self.encrypted(item.get("encrypted_content"), _REASONING_ENVELOPE)
-            return Turn(FRAMING + max(sealed, self.unknown(item | {"encrypted_content": None})), index, CALL)
+            return Turn(path, FRAMING + max(sealed, self.unknown(item | {"encrypted_content": None})), index, CALL)
         if kind == "shell_call_output" and (results := self._shell_results(item, path)):
-            return Turn(FRAMING + sum([FRAMING + result.tokens for result in results]), index, RESULT, (), results)
+            return Turn(
+                path, FRAMING + sum([FRAMING + result.tokens for result in results]), index, RESULT, (), results
+            )
         if kind == "mcp_call" and isinstance(item.get("output"), str):
             result = self.result(item["output"], (*path, "output"), item.get("id"))
             tokens = self._call_framing + self.unknown(item | {"output": None}) + result.tokens
-            return Turn(tokens, index, CALL, (), (result,))
+            return Turn(path, tokens, index, CALL, (), (result,))
         # Later turns rely on the tools and settings that these two bring, so they are pinned.
         if kind == "additional_tools":
-            tokens = self._rules.responses_added_tools + self._definitions(listed(item.get("tools")))
-            return Turn(tokens, index, Role.SYSTEM)
+            tokens = self._surcharges.responses_added_tools + self._definitions(listed(item.get("tools")))
+            return Turn(path, tokens, index, SYSTEM)
         if kind == "configuration_update":
-            return Turn(FRAMING + self.unknown(item), index, Role.SYSTEM)
+            return Turn(path, FRAMING + self.unknown(item), index, SYSTEM)
         if kind.endswith("_output") or kind == "mcp_approval_response":
-            return Turn(FRAMING + self.unknown(item), index, RESULT)
-        return Turn(self._call_framing + self.unknown(item), index, CALL)
+            return Turn(path, FRAMING + self.unknown(item), index, RESULT)
+        return Turn(path, self._call_framing + self.unknown(item), index, CALL)
 
-    def _shell_results(self, item: Json, path: Path) -> list[ToolResult]:
+    def _shell_results(self, item: Json, path: Path) -> list[Result]:
         return [
             self.result(output[stream], (*path, "output", number, stream), item.get("call_id"))
             for number, output in enumerate(item["output"] if isinstance(item.get("output"), list) else [])
@@ -126,11 +147,11 @@ class ResponsesReader(Reader):
     def _tools(self, tools: list[Any]) -> int:
         if self.family.billing == "bound":
             return self.bounded_tools(tools)
-        rules, serial = self._rules, self.body.get("parallel_tool_calls") is False
+        surcharges, serial = self._surcharges, self.body.get("parallel_tool_calls") is False
         return (
             self._definitions(tools)
-            + (rules.responses_serial_tools if serial else rules.responses_tools)
-            + named_choice_tokens(self.counter, rules, self.body.get("tool_choice"))
+            + (surcharges.responses_serial_tools if serial else surcharges.responses_tools)
+            + named_choice_tokens(self.counter, surcharges, self.body.get("tool_choice"))
         )
 
     def _definitions(self, tools: list[Any]) -> int:
@@ -148,54 +169,13 @@ class ResponsesReader(Reader):
             else:
                 functions.append(tool)
                 tokens += self.unknown(tool["output_schema"]) if tool.get("output_schema") else 0
-        return tokens + tool_block_tokens(self.counter, self._rules, functions)
+        return tokens + tool_block_tokens(self.counter, self._surcharges, functions)
 
     def _schema(self, schema: Json) -> int:
         if self.family.billing == "bound":
             return self.bounded_schema(schema)
-        return format_block_tokens(self.counter, schema) + self._rules.responses_schema
-
-
-def _loosen(workings: list[Turn], answer: int, items: list[Json]) -> None:
-    """A finished answer can do without its reasoning, once it has lost the id that ties the two.
-
-    A call that the provider ran by itself ends a step, unless the answer may need the reasoning before that call.
-    """
-    kinds = {turn.index: str(items[turn.index].get("type")) for turn in workings[-2:]}
-    reasoned = kinds.get(answer - 1) == "reasoning"
-    kind = kinds.get(answer - 1 - reasoned, "")  # of what precedes the answer and its reasoning
-    if reasoned and kind != "reasoning":
-        tie = [("input", answer, "id")] if "id" in items[answer] else []
-        workings[-1].attachments = [detachable(workings[-1].tokens, ("input", answer - 1), *tie)]
-    if kind.endswith("_call") and (reasoned or all(items[turn.index].get("type") != "reasoning" for turn in workings)):
-        workings[-1 - reasoned].role = RESULT
+        return format_block_tokens(self.counter, schema) + self._surcharges.responses_schema
 
 
 def _call_tokens(counter: Counter, namespace: str, name: str, arguments: str) -> int:
     return call_tokens(counter, f"{namespace}.{name}", f"{namespace}.{name}", arguments)
-
-
-class Responses(Dialect):
-    name = "responses"
-    route = "/responses"
-    reader = ResponsesReader
-    turns_key = "input"
-    prompt_keys = frozenset(("input", "instructions", "tools", "text", "prompt"))
-    cap_fields = ("max_output_tokens",)
-    least_cap = 16
-
-    def resembles(self, body: Json) -> bool:
-        return "input" in body and "messages" not in body
-
-    def overflow_message(self, tokens: int, limit: int) -> str:
-        return "Your input exceeds the context window of this model. " + super().overflow_message(tokens, limit)
-
-    def usage_in(self, event: Json) -> Any:
-        return dig(event.get("response", event), "usage")
-
-    def stopped_at_cap(self, event: Json) -> bool:
-        return bool(dig(event.get("response", event), "incomplete_details", "reason") == "max_output_tokens")
-
-    def billed(self, usage: Json) -> tuple[int, int, int]:
-        cached = amount(usage, "input_tokens_details", "cached_tokens")
-        return amount(usage, "input_tokens"), cached, amount(usage, "output_tokens")

@@ -1,31 +1,95 @@
-"""One request's record, which each phase adds to and the accounts read once at the end."""
+"""One request's entry in the accounts."""
 
-from aiohttp import web
+from typing import get_args
+
 from msgspec import Struct
 
-from gateway.apis.base.api import Dialect
+from gateway.allocate import Action
+from gateway.apis.base.api import Api
+from gateway.config.budget import Budget
+from gateway.fitting.report import Outcome, Tally, Tokens
 from gateway.proxy.accounts.quota import Reservation
-from gateway.proxy.prepare import Summary
-from gateway.proxy.tenants.snapshot import Snapshot, Tenant
-from gateway.proxy.upstream.usage import UsageReader
+from gateway.proxy.tenants.snapshot import Tenant
+from gateway.proxy.upstream.client import Answer
+from gateway.proxy.upstream.relay import Relay
+
+OUTCOME_HEADER = "x-budget-outcome"
 
 CLIENT_LEFT = 499  # nginx's status for it
 
 
-class Call(Struct):
-    snapshot: Snapshot
+class Figures(Struct, frozen=True):
+    """What is kept of a report for the headers, the quota, the metrics and the log. It holds no prompt."""
+
+    budget: Budget
+    outcome: Outcome
+    shadow_outcome: Outcome | None  # in shadow mode, what it would have been
+    tokens: Tokens
+    tally: Tally
+    reasons: set[str]
+    refusal: str | None
+    tokenizer: str
+    cap: int | None
+    replies: int
+    seconds: float  # that the fit took
+
+    @property
+    def forwarded_tokens(self) -> int:
+        return self.tokens.before if self.outcome == "shadow" else self.tokens.after
+
+    def headers(self) -> dict[str, str]:
+        if self.budget.mode == "off":
+            return {}
+        count = self.tally.get
+        headers = {
+            OUTCOME_HEADER: self.outcome,
+            "x-budget-tokens-before": str(self.tokens.before),
+            "x-budget-tokens-after": str(self.tokens.after),
+            "x-budget-hits": f"kept={count(('hit', 'kept'), 0)}, cut={count(('hit', 'cut'), 0)},"
+            f" dropped={count(('hit', 'dropped'), 0) + count(('hit', 'cleared'), 0)}",
+            "x-budget-turns": f"kept={count(('turn', 'kept'), 0)}, cut={count(('turn', 'cut'), 0)},"
+            f" dropped={count(('turn', 'dropped'), 0)}",
+        }
+        if ("tool_result", "kept") in self.tally:
+            actions = get_args(Action)
+            headers["x-budget-tool-results"] = ", ".join([f"{a}={count(('tool_result', a), 0)}" for a in actions])
+        if self.shadow_outcome:
+            headers["x-budget-shadow"] = self.shadow_outcome
+        return headers
+
+
+class Entry(Struct):
+    """What each phase has returned, so far as the request got. Only the handler writes it."""
+
     began: float
     tenant: Tenant | None = None
-    dialect: Dialect | None = None
-    outcome: str = "refused"
-    status: int = CLIENT_LEFT
-    error: str | None = None
-    summary: Summary | None = None
-    told: dict[str, str] = {}  # the x-budget headers
+    api: Api | None = None
+    figures: Figures | None = None
     reservation: Reservation | None = None
     forwarded: bool = False
-    first_byte_seconds: float | None = None
-    upstream_request_id: str | None = None
-    usage: UsageReader | None = None
-    response: web.StreamResponse | None = None  # once the client has seen a byte
-    complete: bool = False
+    answer: Answer | None = None
+    relay: Relay | None = None
+    own_status: int | None = None  # of an answer that the gateway wrote itself
+    error: str | None = None  # its code
+
+    @property
+    def tenant_name(self) -> str:
+        return self.tenant.name if self.tenant else "unknown"
+
+    @property
+    def api_name(self) -> str:
+        return self.api.name if self.api else "other"
+
+    @property
+    def status(self) -> int:
+        return self.own_status or (self.relay and self.relay.status) or CLIENT_LEFT
+
+    @property
+    def outcome(self) -> str:
+        if not self.forwarded and (self.error or not self.figures):
+            return "refused"
+        return self.figures.outcome if self.figures and self.figures.budget.mode != "off" else "relayed"
+
+    def told(self) -> dict[str, str]:
+        """The headers that tell the caller of the fit."""
+        return self.figures.headers() if self.figures else {}

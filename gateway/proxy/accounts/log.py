@@ -39,7 +39,7 @@ class Log:
     def logger(self) -> logging.Logger:
         """For aiohttp, whose own messages quote the header that it could not parse."""
         logger = logging.Logger("gateway", logging.WARNING)
-        logger.addHandler(_Discreet(self))
+        logger.addHandler(_WithoutMessages(self))
         return logger
 
     def _run(self) -> None:
@@ -69,7 +69,7 @@ def trace_of(error: BaseException) -> dict[str, Any]:
     return {"error": type(error).__name__, "at": [f"{Path(f.filename).name}:{f.lineno} {f.name}" for f in frames]}
 
 
-class _Discreet(logging.Handler):
+class _WithoutMessages(logging.Handler):
     def __init__(self, log: Log) -> None:
         super().__init__()
         self._log = log

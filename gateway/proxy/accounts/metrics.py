@@ -7,7 +7,9 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from gateway.proxy.accounts.quota import Quotas, current_limits
+from gateway.proxy.accounts.entry import Entry, Figures
+from gateway.proxy.accounts.periods import current_limits
+from gateway.proxy.accounts.quota import Quotas
 from gateway.proxy.tenants.snapshot import Snapshot
 
 _RATIOS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1, 1.01, 1.05, 1.1, 1.25, 1.5, 2)
@@ -48,6 +50,35 @@ class Metrics:
             self.reloads(result)
         ProcessCollector(registry=registry)
         registry.register(_QuotaCollector(snapshot, quotas))
+
+    def count(self, entry: Entry) -> None:
+        """Moves every series that a request bears on."""
+        tenant, figures = entry.tenant_name, entry.figures
+        self.requests(tenant, entry.api_name, entry.outcome, entry.status).inc()
+        if figures:
+            self.fit_seconds(entry.api_name).observe(figures.seconds)
+            if entry.forwarded:
+                self._count_fit(tenant, figures)
+        if entry.answer and entry.tenant:
+            self.first_byte_seconds(entry.tenant.upstream.name).observe(entry.answer.first_byte_seconds)
+        if entry.relay and (reader := entry.relay.usage_reader):
+            usage = reader.finish()
+            self.replies_capped(tenant).inc(reader.capped)
+            self.upstream_tokens(tenant, "prompt").inc(usage.prompt)
+            self.upstream_tokens(tenant, "cached").inc(usage.cached)
+            self.upstream_tokens(tenant, "completion").inc(usage.completion)
+            if usage.prompt and figures and figures.forwarded_tokens:
+                self.count_ratio(figures.tokenizer).observe(usage.prompt / figures.forwarded_tokens)
+
+    def _count_fit(self, tenant: str, figures: Figures) -> None:
+        self.prompt_tokens(tenant, "received").inc(figures.tokens.before)
+        self.prompt_tokens(tenant, "forwarded").inc(figures.forwarded_tokens)
+        if figures.outcome == "shadow":
+            self.shadow_tokens(tenant).inc(max(figures.tokens.before - figures.tokens.after, 0))
+        for (kind, action), count in figures.tally.items():
+            self.items(tenant, kind, action).inc(count)
+        for key in figures.reasons:
+            self.limits(tenant, key).inc()
 
 
 class _QuotaCollector(Collector):

@@ -2,27 +2,17 @@
 
 import asyncio
 import math
-import time
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from gateway.config.models import Quota
+from gateway.errors import Rejection
 from gateway.proxy.accounts.log import Log
-from gateway.proxy.http.rejection import Rejection
+from gateway.proxy.accounts.periods import Period, current_limits
 
 if TYPE_CHECKING:
     from gateway.proxy.accounts.quota_store import QuotaStore
-
-_SECONDS = {"minute": 60, "day": 86400}
-
-
-class Period(Struct, frozen=True):
-    """One minute or one UTC day of one tenant."""
-
-    tenant: str
-    unit: str
-    ends: int  # Unix time
 
 
 class Reservation(Struct):
@@ -117,20 +107,10 @@ class Quotas:
             self._used[key] = (period.ends, max(self.used(period) + tokens, 0))
 
 
-def current_limits(tenant: str, quota: Quota) -> dict[Period, int]:
-    now = int(time.time())
-    limits = {"day": quota.tokens_per_day, "minute": quota.tokens_per_minute}
-    return {
-        Period(tenant, unit, now - now % _SECONDS[unit] + _SECONDS[unit]): limit
-        for unit, limit in limits.items()
-        if limit is not None
-    }
-
-
 def _check_room(limits: dict[Period, int], used: list[int], tokens: int) -> None:
     for (period, limit), spent in zip(limits.items(), used, strict=True):
         if spent + tokens > limit:
-            seconds = max(math.ceil(period.ends - time.time()), 1)
+            seconds = max(math.ceil(period.seconds_left()), 1)
             raise Rejection(
                 429,
                 "rate_limit_exceeded",

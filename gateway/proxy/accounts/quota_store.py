@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-import time
+import math
 from typing import Any
 
 import redis.asyncio as redis
@@ -11,7 +11,7 @@ from redis.backoff import NoBackoff
 
 from gateway.errors import ConfigError
 from gateway.proxy.accounts.log import Log
-from gateway.proxy.accounts.quota import Period
+from gateway.proxy.accounts.periods import Period
 
 _TIMEOUT_SECONDS = 1
 _PROBE_SECONDS = 1
@@ -80,8 +80,7 @@ class QuotaStore:
     async def _pay(self) -> None:
         """Sends all settlements at once, and so also learns whether the store is up."""
         self._owing.clear()
-        now = time.time()
-        owed, self._owed = {period: tokens for period, tokens in self._owed.items() if period.ends > now}, {}
+        owed, self._owed = {period: tokens for period, tokens in self._owed.items() if period.seconds_left()}, {}
         try:
             async with asyncio.timeout(_TIMEOUT_SECONDS), self._client.pipeline(transaction=False) as batch:
                 if not (self.up and owed):
@@ -126,4 +125,4 @@ def _key(period: Period) -> str:
 
 
 def _lifetime(period: Period) -> int:
-    return max(period.ends - int(time.time()), 0) + _GRACE_SECONDS
+    return math.ceil(period.seconds_left()) + _GRACE_SECONDS

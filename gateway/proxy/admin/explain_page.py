@@ -6,20 +6,36 @@ from importlib import resources
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from pydantic import ValidationError
 
 from gateway import wire
-from gateway.apis import DIALECTS
-from gateway.apis.base.api import Dialect
+from gateway.apis import APIS
+from gateway.apis.base.api import Api
+from gateway.config.budget import Budget, BudgetKeys, layered
 from gateway.config.layers import Budgets
-from gateway.errors import GatewayError
-from gateway.fitting.trial import dialect_named, try_budget
+from gateway.config.loading import describe
+from gateway.config.values import as_list
+from gateway.errors import ConfigError, GatewayError, Rejection
+from gateway.fitting.trial import api_named, try_budget
 from gateway.layouts import PRESETS
-from gateway.proxy.admin.overrides import Overrides, settings_of
-from gateway.proxy.http.body import Body
-from gateway.proxy.http.rejection import Rejection
+from gateway.proxy.http.body import Lease, read_body
 from gateway.proxy.service import Service
 from gateway.samples import SAMPLES
 from gateway.wire import Json
+
+# The budget keys that the page may move. A tokenizer's path or a rule's regex is never among them.
+_KEYS = (
+    "input_max_tokens",
+    "response_max_tokens",
+    "prompt_safety_tokens",
+    "context_max_tokens",
+    "memory_max_tokens",
+    "context_max_chunks",
+    "history_window_turns",
+    "context_selection",
+    "history_selection",
+    "layouts",
+)
 
 _FILES = {
     "/": ("index.html", "text/html"),
@@ -39,11 +55,40 @@ _HEADERS = {
 }
 
 
+class _Overrides:
+    def __init__(self, text: str) -> None:
+        """`text` is a JSON object. Raises ConfigError."""
+        keys = wire.parsed(text)
+        if not isinstance(keys, dict) or not keys.keys() <= set(_KEYS):
+            raise ConfigError(f"overrides must be a JSON object with keys among {', '.join(_KEYS)}")
+        if not all(isinstance(layout, str) for layout in as_list(keys.get("layouts"))):
+            raise ConfigError("layouts: only the names of presets can be tried here; put rules in the config")
+        try:
+            self._layer = BudgetKeys.model_validate(keys)
+        except ValidationError as error:
+            raise ConfigError(describe(error.errors()[0])) from None
+
+    def onto(self, budget: Budget) -> Budget:
+        """The tenant's own rules stay, as the page cannot name them. Raises ConfigError."""
+        moved = layered([budget, self._layer])
+        if "layouts" in self._layer.model_fields_set:
+            rules = [layout for layout in budget.layouts if not isinstance(layout, str)]
+            moved = moved.model_copy(update={"layouts": (*rules, *dict.fromkeys(moved.layouts))})
+        if problem := moved.crowding():
+            raise ConfigError(problem)
+        return moved
+
+
+def _settings_of(budget: Budget) -> Json:
+    presets = [layout for layout in budget.layouts if isinstance(layout, str)]
+    return {key: getattr(budget, key) for key in _KEYS} | {"layouts": presets}
+
+
 def page_routes(service: Service) -> list[web.AbstractRouteDef]:
     async def choices(request: web.Request) -> web.Response:
         samples = [{"title": each.title, "text": _indented(each.request)} for each in SAMPLES.values()]
         tenants = list(service.snapshot.tenants)
-        offered = {"tenants": tenants, "apis": list(DIALECTS), "presets": list(PRESETS), "samples": samples}
+        offered = {"tenants": tenants, "apis": list(APIS), "presets": list(PRESETS), "samples": samples}
         return _response(wire.write(offered))
 
     async def explain(request: web.Request) -> web.Response:
@@ -64,18 +109,18 @@ async def _explain(service: Service, request: web.Request) -> bytes:
         raise Rejection(415, "unsupported_type", "Content-Type must be application/json.")
     if not (tenant := snapshot.tenants.get(query.get("tenant", ""))):
         raise Rejection(400, "unknown_tenant", "The config has no such tenant; reload the page.")
-    dialect, overrides = dialect_named(query.get("api")), Overrides(query.get("overrides", "{}"))
-    with Body(service.allowance, snapshot.server.max_body_bytes) as body:
-        await body.read(request)
-        arguments = body.plain, tenant.name, tenant.budgets, dialect, overrides
+    api, overrides = api_named(query.get("api")), _Overrides(query.get("overrides", "{}"))
+    with Lease(service.body_memory) as lease:
+        body = await read_body(request, lease, snapshot.server.max_body_bytes)
+        arguments = body.plain, tenant.name, tenant.budgets, api, overrides
         return await asyncio.get_running_loop().run_in_executor(service.workers.threads, _explanation, *arguments)
 
 
-def _explanation(data: bytes, tenant: str, budgets: Budgets, dialect: Dialect | None, overrides: Overrides) -> bytes:
-    trial = try_budget(wire.read_request(data), budgets, dialect, overrides.onto)
+def _explanation(data: bytes, tenant: str, budgets: Budgets, api: Api | None, overrides: _Overrides) -> bytes:
+    trial = try_budget(wire.read_request(data), budgets, api, adjust=overrides.onto)
     report = trial.report.as_dict(tenant)
     report["request"] = _indented(report["request"])
-    about = {"api": trial.dialect.name, "mode": trial.budget.mode, "settings": settings_of(trial.budget)}
+    about = {"api": trial.api.name, "mode": trial.budget.mode, "settings": _settings_of(trial.budget)}
     return wire.write(report | about)
 
 

@@ -96,3 +96,14 @@ def encoding_of(headers: CIMultiDictProxy[str]) -> str | None:
         return None
     encoding = ",".join(headers.getall("content-encoding")).strip().lower()
     return None if encoding in ("", "identity") else encoding
+
+
+def unpacked_start(data: bytes, headers: CIMultiDictProxy[str]) -> bytes:
+    """The first piece of a body that came with these headers, or nothing where it is damaged."""
+    encoding = encoding_of(headers)
+    if encoding not in UNPACKERS:
+        return data
+    try:
+        return next(UNPACKERS[encoding]().pieces(data), b"")
+    except Damaged:
+        return b""

@@ -1,18 +1,16 @@
-"""Which headers cross the gateway, and the ones that it adds."""
+"""Which headers cross the gateway, and those that it reads."""
 
 import re
 from collections.abc import Mapping
-from typing import get_args
 
 from multidict import CIMultiDict, CIMultiDictProxy
 
-from gateway.allocate.plan import Action
-from gateway.fitting.report import Tally
+from gateway.apis import APIS
 
 MAX_HEADER_BYTES = 2**16 + 1024  # a value of 64 KiB, and its name
-KEY_HEADERS = ("authorization", "x-api-key", "api-key")
+AZURE_KEY_HEADER = "api-key"
+KEY_HEADERS = tuple(dict.fromkeys([*(api.key_header for api in APIS.values()), AZURE_KEY_HEADER]))
 DRY_RUN = "x-budget-dry-run"
-OUTCOME = "x-budget-outcome"
 
 _HOP_BY_HOP = frozenset(
     (
@@ -21,7 +19,7 @@ _HOP_BY_HOP = frozenset(
     )
 )
 # They describe the bytes that the client sent, so they go when the body changes.
-_OF_THE_BODY = ("content-encoding", "content-md5", "digest", "content-digest", "repr-digest")
+_BODY_HEADERS = ("content-encoding", "content-md5", "digest", "content-digest", "repr-digest")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")  # aiohttp reads these in an answer, but refuses to write them
 
 Headers = CIMultiDict[str]
@@ -44,7 +42,7 @@ def end_to_end(headers: CIMultiDictProxy[str]) -> Headers:
 
 def for_new_body(headers: Headers, additions: Mapping[str, str]) -> Headers:
     headers = headers.copy()
-    for name in _OF_THE_BODY:
+    for name in _BODY_HEADERS:
         if name in headers:
             del headers[name]
     for name, value in additions.items():
@@ -58,21 +56,12 @@ def key_in(value: str) -> str:
     return value.replace("\t", " ").rpartition(" ")[2]
 
 
-def told(outcome: str, before: int, after: int, tally: Tally) -> dict[str, str]:
-    count = tally.get
-    headers = {
-        OUTCOME: outcome,
-        "x-budget-tokens-before": str(before),
-        "x-budget-tokens-after": str(after),
-        "x-budget-hits": f"kept={count(('hit', 'kept'), 0)}, cut={count(('hit', 'cut'), 0)},"
-        f" dropped={count(('hit', 'dropped'), 0) + count(('hit', 'cleared'), 0)}",
-        "x-budget-turns": f"kept={count(('turn', 'kept'), 0)}, cut={count(('turn', 'cut'), 0)},"
-        f" dropped={count(('turn', 'dropped'), 0)}",
-    }
-    if ("tool_result", "kept") in tally:
-        actions = get_args(Action)
-        headers["x-budget-tool-results"] = ", ".join([f"{a}={count(('tool_result', a), 0)}" for a in actions])
-    return headers
+def is_dry_run(headers: CIMultiDictProxy[str]) -> bool:
+    return DRY_RUN in headers and headers[DRY_RUN].lower() not in ("0", "false", "no", "")
+
+
+def is_upgrade(headers: CIMultiDictProxy[str]) -> bool:
+    return "upgrade" in headers and headers["upgrade"].lower() == "websocket"
 
 
 def _writable(value: str) -> str:

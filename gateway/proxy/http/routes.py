@@ -6,11 +6,13 @@ import re
 from collections.abc import Iterable
 from urllib.parse import unquote, urlsplit
 
+from aiohttp import web
 from msgspec import Struct
 
-from gateway.apis import DIALECTS
-from gateway.apis.base.api import Dialect
-from gateway.proxy.http.rejection import Rejection
+from gateway.apis import api_at
+from gateway.apis.base.api import Api
+from gateway.errors import Rejection
+from gateway.proxy.http.headers import is_upgrade
 
 # These serve nothing outside /v1, so it is added when neither the client nor the config wrote it.
 _ALWAYS_V1 = ("api.openai.com", "api.anthropic.com")
@@ -21,12 +23,24 @@ _LONGEST_CACHED_TARGET = 256
 
 class Route(Struct, frozen=True):
     target: str  # the path and query to send
-    dialect: Dialect | None  # of a POST
-    path: str  # as the client wrote it, normalised
+    api: Api | None  # that a POST there speaks
+    # As the most lenient server would read them:
+    client_path: str
+    upstream_path: str
+
+    def api_of(self, request: web.BaseRequest) -> Api | None:
+        """None for a request that is no chat, such as a GET for stored completions."""
+        return self.api if request.method == "POST" or is_upgrade(request.headers) else None
+
+
+def route_of(request: web.BaseRequest, mount: str, base: str) -> Route:
+    """`mount` is the prefix under which the gateway is served. Raises Rejection."""
+    target = request.raw_path if request.raw_path.startswith("/") else request.rel_url.raw_path_qs
+    return route(base, target.removeprefix(mount))
 
 
 def route(base: str, target: str) -> Route:
-    """`target` is the request's path and query as they arrived."""
+    """`base` is the upstream's URL, if known, and `target` a path and query as they arrived. Raises Rejection."""
     return (_cached_route if len(target) <= _LONGEST_CACHED_TARGET else _route)(base, target)
 
 
@@ -50,9 +64,8 @@ def _route(base: str, target: str) -> Route:
     parts = urlsplit(base)
     prefix = parts.path.rstrip("/") or "/v1" * (parts.hostname in _ALWAYS_V1)
     full = prefix + (path[3:] if prefix.endswith("/v1") and f"{path}/".startswith("/v1/") else path)
-    seen = _normalised(full)
-    dialect = next((dialect for dialect in DIALECTS.values() if seen.endswith(dialect.route)), None)
-    return Route(f"{full or '/'}{mark}{query}", dialect, _normalised(path))
+    upstream_path = _normalised(full)
+    return Route(f"{full or '/'}{mark}{query}", api_at(upstream_path), _normalised(path), upstream_path)
 
 
 _cached_route = functools.lru_cache(maxsize=1024)(_route)

@@ -9,9 +9,9 @@ from gateway.config.layers import Budgets, all_budgets
 from gateway.config.models import DEFAULT, Config, Quota
 from gateway.errors import ConfigError
 from gateway.fitting.model_budget import load_tokenizers
+from gateway.keys import digest_of
 from gateway.proxy.http.headers import KEY_HEADERS, key_in
-from gateway.proxy.http.rejection import Rejection
-from gateway.proxy.tenants.keys import digest_of
+from gateway.proxy.http.routes import Route
 from gateway.proxy.upstream.provider import Upstream, secret
 
 
@@ -22,9 +22,20 @@ class Tenant(Struct, frozen=True):
     quota: Quota | None
 
     @property
-    def confined(self) -> bool:
-        """Whether a route that is not counted would spend what the gateway guards."""
-        return self.quota is not None or self.upstream.holds_key
+    def is_counted(self) -> bool:
+        """If not, its chat requests are relayed unread, like any other."""
+        return self.budgets.base.mode != "off" or self.budgets.vary or self.quota is not None
+
+    @property
+    def is_only_watched(self) -> bool:
+        """Whether nothing is enforced on it, so that a request which cannot be read may still pass."""
+        budgets = [self.budgets.base, *(budget for _, budget in self.budgets.by_pattern())]
+        return not self.quota and all(budget.mode != "enforce" for budget in budgets)
+
+    def may_relay(self, method: str, route: Route) -> bool:
+        """What is only relayed is not counted, so it could spend a quota or a gateway-held key unseen."""
+        guarded = self.quota is not None or self.upstream.holds_key
+        return not guarded or bool(self.upstream.open_routes.fullmatch(f"{method.lower()} {route.client_path}"))
 
 
 class Snapshot:
@@ -43,11 +54,11 @@ class Snapshot:
             elif own or not config.requires_tenant:
                 raise ConfigError("there is no default upstream; pass --upstream URL, or set upstreams.default.url")
         self._by_key = {digest: self.tenants[name] for name, own in config.tenants.items() for digest in own.key_sha256}
-        self._stranger = self.tenants[DEFAULT] if config.serves_unknown_callers else None
+        self._unknown_caller = self.tenants[DEFAULT] if config.serves_unknown_callers else None
         load_tokenizers(config)
 
-    def identify(self, request: web.BaseRequest) -> Tenant:
-        """A key outranks the tenant header."""
+    def identify(self, request: web.BaseRequest) -> Tenant | None:
+        """None for a caller that is not served. A key outranks the tenant header."""
         headers = request.headers
         if self._by_key:
             for name in KEY_HEADERS:
@@ -59,9 +70,7 @@ class Snapshot:
             names = headers.getall(self.server.tenant_header, ())
             if len(names) == 1 and names[0] in self.config.tenants and self._trusts(request.remote):
                 return self.tenants[names[0]]
-        if self._stranger is None:
-            raise Rejection(401, "invalid_api_key", "The gateway does not know this caller. Send a tenant's key.")
-        return self._stranger
+        return self._unknown_caller
 
     def _trusts(self, remote: str | None) -> bool:
         if not remote:  # a Unix socket

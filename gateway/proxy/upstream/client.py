@@ -5,17 +5,45 @@ goes on what a proxy has to switch off: added headers, cookies, redirects, unpac
 """
 
 import asyncio
+import functools
 from collections.abc import AsyncIterable
+from time import perf_counter
 
 import aiohttp
+from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 from aiohttp.http import RawResponseMessage, StreamWriter
 
+from gateway.proxy.http.compression import unpacked_start
 from gateway.proxy.http.headers import MAX_HEADER_BYTES, Headers
 
 _READ_BUFFER_BYTES = 2**16
+_PEEK_BYTES = 2**18
+# Under uvicorn's five seconds, as a POST on a connection that the upstream is just closing cannot be sent again.
+_KEEPALIVE_SECONDS = 4
 
 Data = bytes | AsyncIterable[bytes] | None
+
+
+class Pool(aiohttp.TCPConnector):
+    """aiohttp's pool, with two cases put right that matter to a proxy."""
+
+    def __init__(self) -> None:
+        super().__init__(limit=0, keepalive_timeout=_KEEPALIVE_SECONDS)
+        self._factory = functools.partial(_Protocol, loop=asyncio.get_running_loop())  # type: ignore[assignment]
+
+
+class _Protocol(ResponseHandler):
+    def is_connected(self) -> bool:
+        """An answer that arrived while the connection was idle would go to the next caller, of any tenant."""
+        return not self._buffer and ResponseHandler.is_connected(self)
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        """aiohttp takes a reset for the end of an answer without a length, and waits for ever after a bad chunk."""
+        content = self._payload
+        if (exc or self.exception()) and isinstance(content, aiohttp.StreamReader) and not content.is_eof():
+            content.set_exception(aiohttp.ClientPayloadError())
+        super().connection_lost(exc)
 
 
 class Answer:
@@ -27,20 +55,34 @@ class Answer:
         content: aiohttp.StreamReader,
         connection: Connection,
         upload: "asyncio.Task[None] | None",
+        first_byte_seconds: float,
     ) -> None:
         self.status = message.code
         self.reason = message.reason
         self.headers = message.headers
+        self.peeked = b""  # the start of the body, which `content` no longer holds
         self.content = content
+        self.first_byte_seconds = first_byte_seconds
         self._connection = connection
         self._upload = upload
 
+    @property
+    def request_id(self) -> str | None:
+        return self.headers.get("x-request-id") or self.headers.get("request-id")
+
+    async def peek(self) -> bytes:
+        """The start of the body, unpacked. The whole can still be relayed."""
+        while len(self.peeked) < _PEEK_BYTES and (chunk := await self.content.readany()):
+            self.peeked += chunk
+        return unpacked_start(self.peeked, self.headers)
+
     def release(self) -> None:
+        """A second call does nothing."""
         _release(self._connection, self._upload, self.content.is_eof())
 
 
-async def send(connection: Connection, method: str, target: str, headers: Headers, data: Data) -> Answer:
-    """Takes over the connection. Raises aiohttp's ClientError or HttpProcessingError."""
+async def send(connection: Connection, method: str, target: str, headers: Headers, data: Data, began: float) -> Answer:
+    """Takes over the connection, asked for at `began`. Raises aiohttp's ClientError or HttpProcessingError."""
     protocol, upload = connection.protocol, None
     assert protocol is not None
     try:
@@ -71,7 +113,7 @@ async def send(connection: Connection, method: str, target: str, headers: Header
     except BaseException:
         _release(connection, upload, finished=False)
         raise
-    return Answer(message, content, connection, upload)
+    return Answer(message, content, connection, upload, perf_counter() - began)
 
 
 async def _write_all(writer: StreamWriter, data: AsyncIterable[bytes], connection: Connection) -> None:
@@ -85,7 +127,10 @@ async def _write_all(writer: StreamWriter, data: AsyncIterable[bytes], connectio
 
 
 def _release(connection: Connection, upload: "asyncio.Task[None] | None", finished: bool) -> None:
-    """Only a connection whose request and answer have both ended goes back to the pool."""
+    """Only a connection whose request and answer have both ended goes back to the pool.
+
+    An upstream may answer before it has read the request, and the next request would queue behind the unsent rest.
+    """
     if upload is not None and upload.cancel():
         finished = False
     transport = connection.transport

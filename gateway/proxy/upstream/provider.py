@@ -6,20 +6,19 @@ import functools
 import os
 import ssl
 import urllib.request
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
+from time import perf_counter
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
-from gateway.apis import DIALECTS
-from gateway.apis.base.api import Dialect
-from gateway.config import models
-from gateway.errors import ConfigError
-from gateway.proxy.http.headers import KEY_HEADERS, MAX_HEADER_BYTES, Headers, key_in
-from gateway.proxy.http.rejection import Rejection
+from gateway.apis import api_of_client
+from gateway.config.models import UpstreamConfig
+from gateway.errors import ConfigError, Rejection
+from gateway.keys import OWN_KEY_PREFIX
+from gateway.proxy.http.headers import AZURE_KEY_HEADER, KEY_HEADERS, MAX_HEADER_BYTES, Headers, key_in
 from gateway.proxy.http.routes import Route, open_routes
-from gateway.proxy.tenants.keys import OWN_KEY_PREFIX
 from gateway.proxy.upstream import client
 
 _AZURE_HOSTS = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
@@ -33,7 +32,7 @@ def secret(variable: str, key: str) -> str:
 
 
 class Upstream:
-    def __init__(self, name: str, config: models.Upstream) -> None:
+    def __init__(self, name: str, config: UpstreamConfig) -> None:
         self.name = name
         self.base = config.url
         self.idle_seconds = config.idle_timeout_seconds
@@ -65,6 +64,7 @@ class Upstream:
     async def send(
         self, pool: aiohttp.BaseConnector, method: str, route: Route, headers: Headers, data: client.Data
     ) -> client.Answer:
+        began = perf_counter()
         target, headers = route.target, Headers((("Host", self._host), *headers.items()))
         try:
             connection = await pool.connect(self._destination, [], self._timeout)
@@ -72,7 +72,7 @@ class Upstream:
                 target = f"{self._origin}{target}"
                 if login := self._destination.headers.get("proxy-authorization"):
                     headers["Proxy-Authorization"] = login
-            return await client.send(connection, method, target, headers, data)
+            return await client.send(connection, method, target, headers, data, began)
         except (aiohttp.ClientError, aiohttp.EofStream, HttpProcessingError, OSError) as error:
             raise _unreachable(error) from None
 
@@ -106,16 +106,11 @@ class Upstream:
         return aiohttp.ClientRequest("GET", self._origin, loop=loop, proxy=self._proxy, ssl=self._trust)
 
     def _wanted_header(self, headers: Headers, route: Route) -> str:
-        dialect = route.dialect or dialect_of_client(headers)
-        if dialect and dialect.key_header != "authorization":
-            return dialect.key_header
+        api = route.api or api_of_client(headers)
+        if api and api.key_header != "authorization":
+            return api.key_header
         azure = (self._origin.host or "").endswith(_AZURE_HOSTS) or "/openai/deployments/" in route.target
-        return "api-key" if azure else "authorization"
-
-
-def dialect_of_client(headers: Mapping[str, str]) -> Dialect | None:
-    """Off the chat routes, only a header tells whose SDK is calling."""
-    return next((d for d in DIALECTS.values() if d.client_header and d.client_header in headers), None)
+        return AZURE_KEY_HEADER if azure else "authorization"
 
 
 def _unreachable(error: Exception) -> Rejection:

@@ -3,57 +3,69 @@
 import contextlib
 import socket
 import struct
+from collections.abc import Mapping
 
 import aiohttp
 from aiohttp import web
 
-from gateway.proxy.accounts.entry import Call
+from gateway.apis.base.api import Api
 from gateway.proxy.http.headers import end_to_end
 from gateway.proxy.http.watchdog import Watchdog
 from gateway.proxy.upstream.client import Answer
+from gateway.proxy.upstream.usage import UsageReader
 
 
-async def relay(
-    request: web.BaseRequest, answer: Answer, call: Call, watchdog: Watchdog, start: bytes = b""
-) -> web.StreamResponse:
-    """`start` is what has already been read of the answer."""
-    headers = end_to_end(answer.headers)
-    headers.update(call.told)
-    content, usage = answer.content, call.usage
-    call.status = answer.status
-    if content.is_eof() and content.exception() is None:
-        body = start + content.read_nowait()
-        if usage:
-            usage.feed(body)
-        call.complete = True
-        return web.Response(status=answer.status, reason=_reason(answer), headers=headers, body=body)
+class Relay:
+    """How far an answer has got. Either side may leave at any moment, and the accounts then read this."""
 
-    response = web.StreamResponse(status=answer.status, reason=_reason(answer), headers=headers)
-    if request.version < aiohttp.HttpVersion11:
-        response.force_close()  # only that ends a body without chunks, and aiohttp would honour a keep-alive
-    call.response = response
-    await response.prepare(request)
-    chunk = start or await content.readany()
-    while chunk:
-        watchdog.feed()
-        await response.write(chunk)
-        if usage:
-            usage.feed(chunk)
-        chunk = await content.readany()
-    call.complete = True
-    return response
+    status: int | None = None
+    response: web.StreamResponse | None = None  # once the client has seen a byte
+    complete = False
+    usage_reader: UsageReader | None = None
+
+    def break_off(self, request: web.BaseRequest) -> web.StreamResponse:
+        """Ends an answer that has begun. A clean end would pass half of it off as the whole."""
+        assert self.response is not None
+        if (transport := request.transport) is not None:
+            if request.version < aiohttp.HttpVersion11:  # which nginx speaks unless told otherwise
+                # Without chunks, only a reset differs from the end of the body.
+                with contextlib.suppress(OSError):
+                    linger = struct.pack("ii", 1, 0)
+                    transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+            transport.abort()
+        return self.response
 
 
-def break_connection(request: web.BaseRequest) -> None:
-    """A clean end would pass half an answer off as the whole."""
-    if (transport := request.transport) is None:
-        return
-    if request.version < aiohttp.HttpVersion11:
-        # Without chunks, only a reset differs from the end of the body. nginx speaks HTTP/1.0 unless told otherwise.
-        with contextlib.suppress(OSError):
-            transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    transport.abort()
+class HttpRelay(Relay):
+    def __init__(self, answer: Answer, added_headers: Mapping[str, str], usage_of: Api | None = None) -> None:
+        self._answer = answer
+        self._added_headers = added_headers
+        self.status = answer.status
+        if usage_of and answer.status < 300:
+            self.usage_reader = UsageReader(usage_of, answer.headers)
 
+    async def run(self, request: web.BaseRequest, watchdog: Watchdog) -> web.StreamResponse:
+        answer, content, usage_reader = self._answer, self._answer.content, self.usage_reader
+        headers = end_to_end(answer.headers)
+        headers.update(self._added_headers)
+        reason = answer.reason if answer.reason and answer.reason.isprintable() else None
+        if content.is_eof() and content.exception() is None:
+            body = answer.peeked + content.read_nowait()
+            if usage_reader:
+                usage_reader.feed(body)
+            self.complete = True
+            return web.Response(status=answer.status, reason=reason, headers=headers, body=body)
 
-def _reason(answer: Answer) -> str | None:
-    return answer.reason if answer.reason and answer.reason.isprintable() else None
+        self.response = response = web.StreamResponse(status=answer.status, reason=reason, headers=headers)
+        if request.version < aiohttp.HttpVersion11:
+            response.force_close()  # only that ends a body without chunks, and aiohttp would honour a keep-alive
+        await response.prepare(request)
+        chunk = answer.peeked or await content.readany()
+        while chunk:
+            watchdog.feed()
+            await response.write(chunk)
+            if usage_reader:
+                usage_reader.feed(chunk)
+            chunk = await content.readany()
+        self.complete = True
+        return response

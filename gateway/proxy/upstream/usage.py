@@ -1,45 +1,32 @@
 """Reads what the provider billed from an answer's bytes as they pass, without changing or delaying one."""
 
-from msgspec import Struct
 from multidict import CIMultiDictProxy
 
 from gateway import wire
-from gateway.apis.base.api import Dialect
+from gateway.apis.base.api import Api, Usage
 from gateway.proxy.http.compression import UNPACKERS, Damaged, encoding_of
 
 _MAX_HELD_BYTES = 2**23  # of one event or one plain answer; a larger one goes unread
 _MAX_UNPACKED_PER_CHUNK = 2**24
 
 
-class Billed(Struct, frozen=True):
-    """Tokens as the provider reported them, and 0 where it did not."""
-
-    prompt: int = 0
-    cached: int = 0
-    completion: int = 0
-    capped: bool = False
-
-
-NOT_REPORTED = Billed()
-
-
 class UsageReader:
-    def __init__(self, dialect: Dialect, headers: CIMultiDictProxy[str]) -> None:
-        self._dialect = dialect
-        self._find_mark = dialect.usage_mark.search
-        self._is_stream = "event-stream" in headers.get("content-type", "")
+    def __init__(self, api: Api, headers: CIMultiDictProxy[str]) -> None:
+        self._api = api
+        self._find_sign = api.usage_sign.search
+        self._is_stream = api.stream_type.partition("/")[2] in headers.get("content-type", "")
         encoding = encoding_of(headers)
         self._unpacker = UNPACKERS[encoding]() if encoding in UNPACKERS else None
-        self._blind = encoding is not None and self._unpacker is None
+        self._unreadable = encoding is not None and self._unpacker is None
         self._held: list[bytes] = []
         self._held_size = 0
-        self._usage: wire.Json = {}
-        self._capped = False
-        self._billed: Billed | None = None
+        self._reported: wire.Json = {}
+        self._usage: Usage | None = None
+        self.capped = False  # whether the reply stopped at its cap
         self.final = False  # whether the usage so far is that of the whole reply
 
     def feed(self, chunk: bytes) -> None:
-        if self._blind:
+        if self._unreadable:
             return
         if self._unpacker is None:
             self._take(chunk)
@@ -51,15 +38,14 @@ class UsageReader:
                 if (size := size + len(piece)) > _MAX_UNPACKED_PER_CHUNK:
                     raise Damaged
         except Damaged:
-            self._blind = True
+            self._unreadable = True
 
-    @property
-    def billed(self) -> Billed:
-        """To be asked once the answer has ended."""
-        if self._billed is None:
+    def finish(self) -> Usage:
+        """Reads what is still held, once the answer has ended."""
+        if self._usage is None:
             (self._read_lines if self._is_stream else self._read_event)(self._release())
-            self._billed = Billed(*self._dialect.billed(self._usage), self._capped)
-        return self._billed
+            self._usage = self._api.usage(self._reported)
+        return self._usage
 
     def _take(self, data: bytes) -> None:
         end = data.rfind(b"\n") + 1 if self._is_stream else 0
@@ -79,13 +65,13 @@ class UsageReader:
         return data
 
     def _read_lines(self, lines: bytes) -> None:
-        """Parses only the events that carry the dialect's mark."""
+        """Parses only the events that show the API's sign of usage."""
         position = 0
-        while mark := self._find_mark(lines, position):
-            start = lines.rfind(b"\n", 0, mark.start()) + 1
-            position = lines.find(b"\n", mark.end()) + 1 or len(lines)
-            if lines.startswith(b"data:", start):
-                self._read_event(lines[start + 5 : position])
+        while sign := self._find_sign(lines, position):
+            start = lines.rfind(b"\n", 0, sign.start()) + 1
+            position = lines.find(b"\n", sign.end()) + 1 or len(lines)
+            if lines.startswith(prefix := self._api.event_prefix, start):
+                self._read_event(lines[start + len(prefix) : position])
 
     def _read_event(self, data: bytes) -> None:
         try:
@@ -94,8 +80,8 @@ class UsageReader:
             return
         if not isinstance(event, dict):
             return
-        self._capped = self._capped or self._dialect.stopped_at_cap(event)
-        if isinstance(usage := self._dialect.usage_in(event), dict):
+        self.capped = self.capped or self._api.stopped_at_cap(event)
+        if isinstance(usage := self._api.usage_in(event), dict):
             # Later figures replace earlier ones.
-            self._usage |= {key: value for key, value in usage.items() if value is not None}
-            self.final = self._dialect.ends_reply(event)
+            self._reported |= {key: value for key, value in usage.items() if value is not None}
+            self.final = self._api.ends_reply(event)

@@ -6,54 +6,51 @@ import contextlib
 import aiohttp
 from aiohttp import web
 
-from gateway.proxy.accounts.entry import Call
+from gateway.errors import Rejection
 from gateway.proxy.http.headers import Headers
-from gateway.proxy.http.rejection import Rejection
 from gateway.proxy.http.routes import Route
 from gateway.proxy.upstream.provider import Upstream
+from gateway.proxy.upstream.relay import Relay
 
-_OF_THE_HANDSHAKE = ("key", "version", "extensions", "protocol")
+_HANDSHAKE_HEADERS = ("key", "version", "extensions", "protocol")
 
 Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 
 
-def is_upgrade(request: web.BaseRequest) -> bool:
-    return request.headers.get("upgrade", "").lower() == "websocket"
+class WebSocketRelay(Relay):
+    def __init__(self, request: web.BaseRequest, headers: Headers, max_bytes: int) -> None:
+        """`headers` are those for the upstream. Raises Rejection."""
+        self._request = request
+        self._headers = headers.copy()
+        self._max_bytes = max_bytes
+        lines = headers.getall("sec-websocket-protocol", ())
+        self._protocols = [name.strip() for line in lines for name in line.split(",")]
+        for name in _HANDSHAKE_HEADERS:
+            self._headers.popall(f"sec-websocket-{name}", None)
+        if not web.WebSocketResponse(protocols=self._protocols).can_prepare(request):
+            raise Rejection(400, "invalid_upgrade", "The WebSocket handshake is not valid.")
+
+    async def run(self, upstream: Upstream, pool: aiohttp.BaseConnector, route: Route) -> web.StreamResponse:
+        async with upstream.websocket(pool, route, self._headers, self._protocols, self._max_bytes) as to_upstream:
+            # Answering the client's close ends this handler, so that waits until the upstream has been told.
+            to_client = web.WebSocketResponse(
+                protocols=[to_upstream.protocol] if to_upstream.protocol else [],
+                max_msg_size=self._max_bytes,
+                autoclose=False,
+            )
+            self.status, self.response = 101, to_client
+            await to_client.prepare(self._request)
+            last = await _until_one_ends(to_client, to_upstream)
+            if last.type is not aiohttp.WSMsgType.CLOSE:
+                raise ConnectionError
+            self.complete = True
+            for socket in (to_upstream, to_client):
+                await socket.close(code=last.data or aiohttp.WSCloseCode.OK, message=(last.extra or "").encode())
+        return to_client
 
 
-async def relay_websocket(
-    request: web.BaseRequest,
-    pool: aiohttp.BaseConnector,
-    upstream: Upstream,
-    route: Route,
-    headers: Headers,
-    call: Call,
-) -> web.StreamResponse:
-    offered = [name.strip() for line in headers.getall("sec-websocket-protocol", ()) for name in line.split(",")]
-    for name in _OF_THE_HANDSHAKE:
-        headers.popall(f"sec-websocket-{name}", None)
-    if not web.WebSocketResponse(protocols=offered).can_prepare(request):
-        raise Rejection(400, "invalid_upgrade", "The WebSocket handshake is not valid.")
-    call.forwarded = True
-    limit = call.snapshot.server.max_body_bytes
-    async with upstream.websocket(pool, route, headers, offered, limit) as far:
-        # Answering the client's close ends this handler, so that waits until the upstream has been told.
-        near = web.WebSocketResponse(
-            protocols=[far.protocol] if far.protocol else [], max_msg_size=limit, autoclose=False
-        )
-        call.status, call.response = 101, near
-        await near.prepare(request)
-        last = await _until_one_ends(near, far)
-        if last.type is not aiohttp.WSMsgType.CLOSE:
-            raise ConnectionError
-        call.complete = True
-        for socket in (far, near):
-            await socket.close(code=last.data or aiohttp.WSCloseCode.OK, message=(last.extra or "").encode())
-    return near
-
-
-async def _until_one_ends(near: Socket, far: Socket) -> aiohttp.WSMessage:
-    pumps = asyncio.create_task(_pump(near, far)), asyncio.create_task(_pump(far, near))
+async def _until_one_ends(to_client: Socket, to_upstream: Socket) -> aiohttp.WSMessage:
+    pumps = asyncio.create_task(_pump(to_client, to_upstream)), asyncio.create_task(_pump(to_upstream, to_client))
     try:
         ended, _ = await asyncio.wait(pumps, return_when=asyncio.FIRST_COMPLETED)
     finally:

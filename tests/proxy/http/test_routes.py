@@ -23,7 +23,7 @@ from tests.support.requests import PATHS, oversized
 )
 def test_the_path_joins_the_base_url(base, target, sent, api):
     found = route(base, target)
-    assert (found.target, found.dialect and found.dialect.name) == (sent, api)
+    assert (found.target, found.api and found.api.name) == (sent, api)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from multidict import CIMultiDict
 
-from gateway.apis import DIALECTS
+from gateway.apis import APIS
 from gateway.proxy.http.compression import UNPACKERS
 from gateway.proxy.upstream.usage import UsageReader
 from tests.support.gateways import eventually
@@ -42,11 +42,11 @@ apis = st.sampled_from(list(PATHS))
 
 
 def read(api, data, size, **headers):
-    reader = UsageReader(DIALECTS[api], CIMultiDict({name.replace("_", "-"): v for name, v in headers.items()}))
+    reader = UsageReader(APIS[api], CIMultiDict({name.replace("_", "-"): v for name, v in headers.items()}))
     for at in range(0, len(data), size):
         reader.feed(data[at : at + size])
-    billed = reader.billed
-    return (billed.prompt, billed.cached, billed.completion), billed.capped
+    billed = reader.finish()
+    return (billed.prompt, billed.cached, billed.completion), reader.capped
 
 
 @given(apis, st.booleans(), st.booleans(), st.sampled_from(["\n", "\r\n"]), st.integers(1, 700))
@@ -61,7 +61,7 @@ def test_usage_is_read_however_the_chunks_fall(api, streamed, packed, newline, s
 
 @pytest.mark.parametrize("api", PATHS)
 def test_usage_is_final_only_at_the_end(api):
-    reader, finals = UsageReader(DIALECTS[api], CIMultiDict({"content-type": "text/event-stream"})), []
+    reader, finals = UsageReader(APIS[api], CIMultiDict({"content-type": "text/event-stream"})), []
     for event in EVENTS[api]:
         reader.feed(f"data: {json.dumps(event)}\n\n".encode())
         finals.append(reader.final)

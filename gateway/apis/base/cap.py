@@ -1,0 +1,103 @@
+"""The reply cap in a request: set when absent, lowered when higher than its ceiling, and kept when lower."""
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+from gateway import wire
+from gateway.apis.base.edits import Draft, Edit, Path, Put, Remove, RepairEdits
+from gateway.errors import BadRequest
+from gateway.tokens.families import Family
+from gateway.wire import Json, amount, dig
+
+_THINKING_REMOVED = "thinking_removed"
+
+
+class Ceiling(Struct, frozen=True, gc=False):
+    """What a budget asks of a request's cap."""
+
+    tokens: int | None  # a higher cap is lowered to this
+    default: int | None  # for a request that has no cap
+    reserve: int  # that a thinking budget must leave of the cap
+    obeyed_field: str  # the only one that the upstream obeys, if the API has one of this name
+    family: Family
+
+
+class CapFields:
+    """Where an API keeps its cap, and the settings that must stay under it."""
+
+    paths: ClassVar[tuple[Path, ...]]  # alternative places, the usual one first
+    extra_paths: ClassVar[tuple[Path, ...]] = ()  # that some servers obey before those
+    least: ClassVar[int] = 1
+    thinking_budgets: ClassVar[tuple[Path, ...]] = ()
+    least_thinking_budget: ClassVar[int] = 1024  # Anthropic's, which the others pass on
+
+    def default_path(self, body: Json, family: Family) -> Path:
+        return self.paths[0]
+
+    def needs_thinking(self, body: Json) -> list[Path]:
+        """The settings that are refused in a request that does not think."""
+        return []
+
+    def clients_cap(self, body: Json) -> int | None:
+        """The longest reply that the request allows as it stands."""
+        caps = [self._asked(body, path, None) for path in (*self.paths, *self.extra_paths)]
+        return max((cap for cap in caps if cap is not None), default=None)
+
+    def capped(self, draft: Draft, ceiling: Ceiling) -> tuple[Draft, int | None]:
+        """Also gives the longest reply that the upstream may now write. Raises BadRequest."""
+        tokens, edits, repairs = self._edits(draft.request, ceiling)
+        return draft.edited(edits, repairs), tokens
+
+    def without_thinking(self, draft: Draft, ceiling: Ceiling) -> Draft:
+        """The draft itself, unless its cap would be too low for any thinking budget. Raises BadRequest."""
+        if not any([amount(draft.request, *path) for path in self.thinking_budgets]):
+            return draft
+        _, _, repairs = self._edits(draft.request, ceiling)
+        return draft.edited((), {_THINKING_REMOVED: repairs.get(_THINKING_REMOVED, ())})
+
+    def _edits(self, body: Json, ceiling: Ceiling) -> tuple[int | None, list[Edit], RepairEdits]:
+        asked = {path: self._asked(body, path, ceiling.tokens) for path in self.paths if dig(body, *path) is not None}
+        obeyed = next((path for path in self.paths if path[-1] == ceiling.obeyed_field), None)
+        moved = [Remove(path) for path in asked if obeyed and path != obeyed]
+        if moved or not asked:
+            lowest = min((cap for cap in asked.values() if cap is not None), default=None)
+            asked = {obeyed or self.default_path(body, ceiling.family): lowest}
+        asked |= {path: self._asked(body, path, ceiling.tokens) for path in self.extra_paths if _holds(body, path)}
+
+        caps: list[int] = []
+        edits: list[Edit] = []
+        for path, wanted in asked.items():
+            cap = ceiling.default if wanted is None else min(wanted, ceiling.tokens or wanted)
+            if cap is not None:
+                caps.append(cap)
+                if cap != wire.number(dig(body, *path)):
+                    edits.append(Put(path, cap))
+        thinking = self._thinking_under(body, min(caps), ceiling.reserve) if caps and (edits or moved) else {}
+        return max(caps, default=None), edits, {"cap_moved": moved, **thinking}
+
+    def _asked(self, body: Json, path: Path, ceiling: int | None) -> int | None:
+        """The client's cap, or None where its value means "no cap"."""
+        value = dig(body, *path)
+        number = wire.number(value)
+        if number is None and value is not None and ceiling is not None:
+            raise BadRequest(f"`{'.'.join(map(str, path))}` must be a number")
+        if number is None or not number >= min(self.least, 1):
+            return None
+        return int(min(number, 1 << 62))
+
+    def _thinking_under(self, body: Json, cap: int, reserve: int) -> RepairEdits:
+        lowered = max(cap - reserve, self.least_thinking_budget)
+        budgets = {path: tokens for path in self.thinking_budgets if (tokens := amount(body, *path))}
+        too_high = [path for path, tokens in budgets.items() if tokens > lowered or tokens >= cap]
+        if not too_high:
+            return {}
+        if lowered < cap:
+            return {"thinking_budget_lowered": [Put(path, lowered) for path in too_high]}
+        # A cap this low holds no budget at all, so the request goes without thinking.
+        return {_THINKING_REMOVED: [*map(Remove, [*(path[:-1] for path in too_high), *self.needs_thinking(body)])]}
+
+
+def _holds(body: Json, path: Path) -> bool:
+    """Even if the value there is null."""
+    return isinstance(holder := dig(body, *path[:-1]), dict) and path[-1] in holder
