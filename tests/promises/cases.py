@@ -1,34 +1,23 @@
-"""A generated request with a generated budget, and what the gateway makes of the two."""
+"""A drawn request with a drawn budget, and what the gateway makes of the two."""
 
 import functools
-import random
+import json
+import os
 from dataclasses import dataclass
 
-from hypothesis import assume, given, settings
+from hypothesis import Phase, given, seed, settings
 from hypothesis import strategies as st
 
 import gateway
+from tests.promises.budgets import budgets_for
 from tests.support.anatomy import Anatomy
-from tests.support.conversations import WRITERS
+from tests.support.changes import repairs_shown
+from tests.support.conversations import requests, requests_with_sources, searches
+from tests.support.drawing import mostly
+from tests.support.recount import Recount
 
-EXAMPLES = 150
-_CHOICES = {
-    "response_max_tokens": (1, 100, 2000),
-    "context_max_tokens": (0, 5, 40, 150, 400, 1200, 4000),
-    "memory_max_tokens": (0, 5, 80, 200, 600, 2500),
-    "context_max_chunks": (0, 1, 2, 4),
-    "history_window_turns": (0, 1, 2, 3, 6),
-    "keep_first_turn": (True, False),
-    "history_step": (0, 0.25, 1),
-}
-_RARER_CHOICES = {
-    "tokenizer": ("estimate", "o200k_base", "cl100k_base"),
-    "runes_per_token": (1, 3.5),
-    "token_scale": (0.5, 1.15, 2),
-    "context_selection": ("relevance",),
-    "history_selection": ("relevance",),
-    "reasoning_max_tokens": (0, 1500),
-}
+SEED = int(os.environ.get("PROMISES_SEED", "0"))  # another seed draws other cases
+EXAMPLES = 2000
 
 
 @dataclass
@@ -38,11 +27,12 @@ class Case:
     budget: dict
 
     def fit(self, body=None):
-        return gateway.fit(body or self.body, gateway.Budget(**self.budget), self.api)
+        """Fits a copy, since many tests share a case."""
+        return gateway.fit(json.loads(json.dumps(body or self.body)), gateway.Budget(**self.budget), self.api)
 
     def measure(self, body):
-        """The report on `body` under the same way of counting, and no limit."""
-        kept = ("tokenizer", "runes_per_token", "token_scale", "keep_first_turn")
+        """The report on `body` under the same way of reading and counting, and no limit."""
+        kept = ("tokenizer", "runes_per_token", "token_scale", "keep_first_turn", "layouts")
         return Case(self.api, body, {key: self.budget[key] for key in kept if key in self.budget}).fit().report
 
     def read(self, body):
@@ -56,6 +46,10 @@ class Case:
         except gateway.PromptTooLong:
             return None
 
+    @property
+    def outcome(self):
+        return self.fitted.report.outcome if self.fitted else "refused"
+
     @functools.cached_property
     def received(self):
         return self.read(self.body)
@@ -64,6 +58,18 @@ class Case:
     def sent(self):
         return self.read(self.fitted.request)
 
+    @functools.cached_property
+    def recount(self):
+        return Recount(self.sent, self.budget)
+
+    @functools.cached_property
+    def report(self):
+        return self.fitted.report.as_dict()
+
+    @functools.cached_property
+    def repairs_shown(self):
+        return repairs_shown(self.received, self.sent, self.report, self.budget)
+
     @property
     def prompt_limit(self):
         totals = [self.budget[key] for key in ("input_max_tokens", "context_window") if key in self.budget]
@@ -71,34 +77,67 @@ class Case:
         return min(totals, default=float("inf")) - reserved
 
 
-def generate(chance):
-    api = chance.choice(list(WRITERS))
-    budget = {"prompt_safety_tokens": chance.choice((0, 200))}
-    for choices, share in ((_CHOICES, 0.45), (_RARER_CHOICES, 0.2)):
-        budget |= {key: chance.choice(values) for key, values in choices.items() if chance.random() > 1 - share}
-    for key, share in (("input_max_tokens", 0.7), ("context_window", 0.15)):
-        if chance.random() > 1 - share:
-            room = chance.randint(1, chance.choice((600, 2000, 8000)))
-            budget[key] = room + budget.get("response_max_tokens", 0) + budget["prompt_safety_tokens"]
-    return Case(api, WRITERS[api](chance).request(), budget)
+@st.composite
+def _cases(draw, requests, **keys):
+    api, body = draw(requests)
+    return Case(api, body, draw(budgets_for(api, body)) | keys)
 
 
-def seeded(seed):
-    return generate(random.Random(seed))
+# Only by relevance can a search result outlive the one before it.
+_with_sources = _cases(requests_with_sources) | _cases(searches, context_selection="relevance", history_step=0)
+any_cases = mostly(_cases(requests), _with_sources, 4)
 
 
-def _forwarded(case):
-    assume(case.fitted)
-    return case
+def _search(strategy, check):
+    """Runs `check` on the same cases each time, and shrinks the first that fails."""
+
+    @seed(SEED)
+    @settings(max_examples=EXAMPLES, phases=(Phase.generate, Phase.shrink), report_multiple_bugs=False)
+    @given(strategy)
+    def search(case):
+        check(case)
+
+    search()
 
 
-# Hypothesis draws only the seed: drawing each of a case's hundreds of choices would take ten times as long.
-cases = st.integers(0, 2**32).map(seeded)
+@functools.cache
+def sample(strategy):
+    drawn = []
+    _search(strategy, drawn.append)
+    return drawn
 
 
-def for_any_case(test):
-    return settings(max_examples=EXAMPLES)(given(cases)(test))
+def for_any(*strategies, forwarded=False):
+    """Makes a test of a property.
+
+    Drawing a case takes far longer than judging it, so all properties share one sample. Only when one fails does
+    Hypothesis draw that sample again, to shrink the failure.
+    """
+
+    def as_test(holds):
+        def check(case):
+            if not forwarded or case.fitted:
+                holds(case)
+
+        def test():
+            for strategy in strategies:
+                if failure := _first_failure(check, sample(strategy)):
+                    _search(strategy, check)
+                    raise failure
+
+        return test
+
+    return as_test
 
 
-def for_any_forwarded_case(test):
-    return settings(max_examples=EXAMPLES)(given(cases.map(_forwarded))(test))
+def _first_failure(check, cases):
+    try:
+        for case in cases:
+            check(case)
+    except Exception as failure:
+        return failure
+    return None
+
+
+for_any_case = for_any(any_cases)
+for_any_forwarded_case = for_any(any_cases, forwarded=True)

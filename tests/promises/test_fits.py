@@ -2,14 +2,12 @@
 
 import math
 
-from hypothesis import assume
-
 from tests.promises.cases import Case, for_any_case, for_any_forwarded_case
 from tests.support.anatomy import HIT, OMITTED, SOURCES, TURNS_KEY, hits_in
+from tests.support.changes import CAP_FIELDS
 from tests.support.recount import Recount
 
 STUB = 44  # of a newest result, with its note; pinned, so no limit takes it
-CAP_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 def spoken(anatomy):
@@ -22,12 +20,27 @@ def stubs(anatomy):
 
 @for_any_forwarded_case
 def test_the_recount_is_within_every_token_limit(case):
-    recount, limit = Recount(case.sent, case.budget), lambda key: case.budget.get(key, math.inf)
-    assert recount.prompt <= case.fitted.report.tokens.after <= case.prompt_limit
-    assert not recount.exact or recount.prompt == case.fitted.report.tokens.after
+    recount, limit = case.recount, lambda key: case.budget.get(key, math.inf)
+    assert recount.prompt <= case.prompt_limit
     if not case.sent.stored:  # results of stored calls must be sent, wherever they stand
-        assert recount.context <= max(limit("context_max_tokens"), recount.scaled(stubs(case.sent)))
+        assert recount.context <= max(limit("context_max_tokens"), recount.billed(stubs(case.sent)))
         assert recount.memory <= limit("memory_max_tokens")
+
+
+@for_any_forwarded_case
+def test_the_reported_counts_are_the_recounts(case):
+    tokens, recounts = case.fitted.report.tokens, (Recount(case.received, case.budget), case.recount)
+    for count, recount in zip((tokens.before, tokens.after), recounts, strict=True):
+        assert recount.prompt <= count <= recount.prompt + recount.doubt
+    assert tokens.after <= case.prompt_limit
+
+
+@for_any_forwarded_case
+def test_the_shares_as_received_are_the_recounts(case):
+    recount, (shares, _) = Recount(case.received, case.budget), case.fitted.report.shares()
+    if not case.received.stored:
+        assert recount.context <= shares.context <= recount.context + recount.doubt
+        assert recount.memory <= shares.history <= recount.memory + recount.doubt
 
 
 @for_any_forwarded_case
@@ -43,7 +56,8 @@ def test_the_reply_is_capped(case):
     budget, request = case.budget, case.fitted.request
     least = 16 if case.api == "responses" else 1
     caps = [request[field] for field in CAP_FIELDS if field in request]
-    assert all(request[field] <= case.body[field] for field in CAP_FIELDS if field in case.body)
+    assert all(cap <= case.body[field] for cap in caps for field in CAP_FIELDS if field in case.body)
+    assert caps or not case.body.keys() & CAP_FIELDS
     if "response_max_tokens" in budget:
         reasons = request["model"] in ("gpt-5", "claude-opus-5-1") or "thinking" in case.body
         [cap] = caps
@@ -55,9 +69,10 @@ def test_the_reply_is_capped(case):
 @for_any_case
 def test_a_prompt_that_just_meets_every_limit_is_not_trimmed(case):
     report, received = case.measure(case.body), case.received
-    assume(not received.stored)
+    if received.stored:
+        return
     shares, _ = report.shares()
-    most_in_a_result = 15  # three parts of five hits
+    most_in_a_result = 12  # three parts of four hits
     limits = {
         "input_max_tokens": report.tokens.before + case.budget.get("response_max_tokens", 0),
         "prompt_safety_tokens": 0,
@@ -77,7 +92,8 @@ def test_a_request_is_refused_only_when_its_pinned_text_does_not_fit(case):
     """With nothing pinned but what the contract names, a budget of that size is enough."""
     received, key = case.received, TURNS_KEY[case.api]
     # A short source that may be cited is its own stub, and brings the provider's instructions on citing along.
-    assume(not received.stored and not any("'enabled': True" in str(each.results) for each in received.newest_step))
+    if received.stored or any("'enabled': True" in str(each.results) for each in received.newest_step):
+        return
     kept = [message.raw for message in received.listed if message in received.pinned + received.newest_step]
     pinned = without_hits(case.body | {key: kept or case.body[key], "documents": []})
     report = case.measure(pinned)

@@ -1,15 +1,29 @@
 """The promises that only a running gateway can break: exact spellings, headers, and what it writes down."""
 
 import json
+import random
 import re
 
-from tests.promises.cases import seeded
+import pytest
+
+from tests.promises.cases import any_cases, sample
 from tests.support.conversations import ODD_NUMBER
 from tests.support.gateways import eventually
 from tests.support.requests import PATHS, bearer, tenant
 
-CASES = {f"secret-{seed}": seeded(seed) for seed in range(60)}
-TENANTS = {f"tenant-{number}": tenant(key, chat=case.budget) for number, (key, case) in enumerate(CASES.items())}
+
+@pytest.fixture
+def cases():
+    """Some with each outcome, by their tenants' keys."""
+    chosen = []
+    for outcome in ("trimmed", "unchanged", "refused"):
+        alike = [case for case in sample(any_cases) if case.outcome == outcome]
+        chosen += random.Random(0).sample(alike, 60 if outcome == "trimmed" else 15)
+    return {f"secret-{number}": case for number, case in enumerate(chosen)}
+
+
+def tenants(cases):
+    return {f"tenant-{number}": tenant(key, chat=case.budget) for number, (key, case) in enumerate(cases.items())}
 
 
 def spelled(body):
@@ -21,9 +35,9 @@ def exactly(data):
     return json.loads(data, parse_float=lambda text: [text], parse_int=lambda text: [text], object_pairs_hook=list)
 
 
-async def test_what_the_library_fits_arrives_as_it_was_spelled_and_the_headers_tell_of_it(start, upstream):
-    served, seen = await start(chat={}, tenants=TENANTS), set()
-    for key, case in CASES.items():
+async def test_what_the_library_fits_arrives_as_it_was_spelled_and_the_headers_tell_of_it(start, upstream, cases):
+    served, seen = await start(chat={}, tenants=tenants(cases)), set()
+    for key, case in cases.items():
         upstream.arrivals.clear()
         answer = await served.send(spelled(case.body), PATHS[case.api], headers=bearer(key))
         seen.add(answer.headers["x-budget-outcome"])
@@ -42,13 +56,13 @@ async def test_what_the_library_fits_arrives_as_it_was_spelled_and_the_headers_t
     assert seen == {"unchanged", "trimmed", "refused"}
 
 
-async def test_no_prompt_or_key_reaches_the_log_or_the_metrics(start, http):
-    served = await start(chat={}, tenants=TENANTS)
-    for key, case in CASES.items():
+async def test_no_prompt_or_key_reaches_the_log_or_the_metrics(start, http, cases):
+    served = await start(chat={}, tenants=tenants(cases))
+    for key, case in cases.items():
         for data in (spelled(case.body), spelled(case.body)[:-200]):
             await served.send(data, f"{PATHS[case.api]}?key={key}", headers=bearer(key))
-    await eventually(lambda: len(served.events("request")) == 2 * len(CASES))
+    await eventually(lambda: len(served.events("request")) == 2 * len(cases))
     async with http.get(served.admin_url + "/metrics") as metrics:
         written = served.read_log() + await metrics.text()
-    assert "tenant-59" in written
+    assert f"tenant-{len(cases) - 1}" in written
     assert re.findall(r"secret|\b(?:t|h|call_|file)\d+\b|ferry|[^\x00-\x7f]|\\u", written) == []

@@ -6,14 +6,15 @@ import os
 import subprocess
 import sys
 
-from tests.promises.cases import for_any_forwarded_case, seeded
+from tests.promises.cases import Case, any_cases, for_any_forwarded_case, sample
 from tests.support.requests import ROOT
 
 
-def digest(seeds):
-    fitted = {seed: seeded(seed).fitted for seed in seeds}
-    reports = {seed: each and each.report.as_dict() for seed, each in sorted(fitted.items())}
-    return hashlib.sha256(json.dumps(reports).encode()).hexdigest()
+def print_digests():
+    """What a replica does with the cases on its standard input."""
+    for fields in json.load(sys.stdin):
+        case = Case(*fields)
+        print(hashlib.sha256(json.dumps(case.fitted and [case.report, dict(case.fitted.headers)]).encode()).hexdigest())
 
 
 @for_any_forwarded_case
@@ -25,9 +26,13 @@ def test_fitting_twice_changes_nothing(case):
 
 
 def test_replicas_agree_whatever_their_hash_seed_and_earlier_requests():
-    def replica(hash_seed, seeds):
-        program = f"from tests.promises.test_repeatable import digest; print(digest({seeds}), end='')"
+    def replica(hash_seed, cases):
+        command = [sys.executable, "-c", "from tests.promises.test_repeatable import *; print_digests()"]
+        given = json.dumps([(case.api, case.body, case.budget) for case in cases])
         environment = os.environ | {"PYTHONHASHSEED": hash_seed}
-        return subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, env=environment, text=True)
+        return subprocess.check_output(command, input=given, cwd=ROOT, env=environment, text=True).split()
 
-    assert replica("1", range(100)) == replica("2", range(99, -1, -1))
+    cases = sample(any_cases)[::8]
+    digests = replica("1", cases)
+    assert len(digests) == len(cases)
+    assert digests == replica("2", cases[::-1])[::-1]

@@ -3,7 +3,9 @@
 from collections import Counter
 
 from tests.promises.cases import for_any_forwarded_case
-from tests.support.anatomy import PLACEHOLDER, hits_in, is_stand_in, parts_of, uncited
+from tests.promises.known_faults import has_cut_its_own_note, marks_on_notes_left_out
+from tests.support.anatomy import hits_in
+from tests.support.changes import repairs_named
 
 
 def actions(case, kind):
@@ -27,37 +29,41 @@ def test_the_tally_the_items_and_the_outcome_agree(case):
 
 
 @for_any_forwarded_case
-def test_each_result_is_reported_as_it_was_sent(case):
-    def fate(key, original):
-        content, original = uncited(case.sent.results.get(key)), uncited(original)
-        if original in (content, [part for part in parts_of(content) if not is_stand_in(part)]):
-            return "kept"
-        return "dropped" if content is None else "cleared" if content == PLACEHOLDER else "cut"
+def test_each_repair_that_is_named_shows_in_the_request(case):
+    if not has_cut_its_own_note(case):
+        assert repairs_named(case.report) - marks_on_notes_left_out(case) <= case.repairs_shown
 
-    assert actions(case, "tool_result") == {key: fate(key, each) for key, each in case.received.results.items()}
+
+@for_any_forwarded_case
+def test_each_repair_and_each_of_its_places_is_named_once(case):
+    repairs = case.fitted.report.repairs
+    assert [(each.name, list(each.paths)) for each in repairs] == [
+        (each["name"], list(each["paths"])) for each in case.report["repairs"]
+    ]
+    assert len({repair.name for repair in repairs}) == len(repairs)
+    assert all(0 < len(repair.paths) == len(set(repair.paths)) for repair in repairs)
 
 
 @for_any_forwarded_case
 def test_each_hit_is_reported_as_it_was_sent(case):
     told, sent = actions(case, "hit"), all_hits(case.sent)
-    in_results = {key for content in case.received.results.values() for key in hits_in(content)}
+    results = actions(case, "tool_result")
+    # A result that goes whole is told of, and its hits need not be.
+    gone = [content for key, content in case.received.results.items() if results[key] in ("cleared", "dropped")]
+    untold = {key for content in gone for key in hits_in(content)} - told.keys()
+    names = {each["title"]: each.get("id", f"#{n}") for n, each in enumerate(case.body.get("documents", ()), 1)}
     for key, hit in all_hits(case.received).items():
-        # A result that goes whole is told of, and its hits are not.
-        if key in told or not (key in in_results or key in case.received.documents):
-            fates = ("dropped", "cleared") if key not in sent else ("kept",) if sent[key] == hit else ("cut",)
-            assert told.get(key, "kept") in fates, key
+        fates = ("dropped", "cleared") if key not in sent else ("kept",) if sent[key].text == hit.text else ("cut",)
+        assert key in untold or told.get(names.get(key, key), "kept") in fates, key
 
 
 @for_any_forwarded_case
-def test_each_turn_is_reported_as_it_was_sent(case):
-    told = {int(name.split()[0]): action for name, action in actions(case, "turn").items()}
+def test_what_is_reported_as_cut_or_cleared_has_changed(case):
+    """The other way round, that all else is as it was, is the promise Untouched."""
     results = actions(case, "tool_result")
-    # An answer's id goes with its reasoning, which is told of.
-    sent = [message.raw | {"id": None} for message in case.sent.listed]
-    gone = 0
-    for message in case.received.listed:
-        action = told.get(message.index, "kept")
-        gone += action == "dropped" or "dropped" in map(results.get, message.results)
-        if not (message.hits or message.results or action == "dropped" or "title" in str(message.raw)):
-            assert (message.raw | {"id": None} in sent) == (action == "kept"), message.index
-    assert gone == len(case.received.listed) - len(sent)
+    assert results.keys() == case.received.results.keys()
+    for key, content in case.sent.results.items():
+        assert results[key] == "kept" or content != case.received.results[key], key
+    cut = [int(name.split()[0]) for name, action in actions(case, "turn").items() if action == "cut"]
+    received, sent = ([message.raw for message in each.listed] for each in (case.received, case.sent))
+    assert all(sent.count(received[index]) < received.count(received[index]) for index in cut)

@@ -22,9 +22,7 @@ def is_json(text):
 
 def cited_sources(anatomy, kind):
     """In the order in which citations number them."""
-    parts = [part for message in anatomy.listed for part in parts_of(message.raw.get("content"))]
-    parts = [each for part in parts for each in (part, *parts_of(part.get("content")))]
-    return [part for part in parts if part["type"] == kind and part.get("citations", {}).get("enabled")]
+    return [each for each in anatomy.sources if each["type"] == kind and each.get("citations", {}).get("enabled")]
 
 
 @for_any_forwarded_case

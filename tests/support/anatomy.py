@@ -3,8 +3,9 @@
 import json
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
-HIT = re.compile(r'^<hit id="(?P<id>\w+)"[^>\n]*>(?P<text>.*?)</hit>\n?', re.MULTILINE | re.DOTALL)
+HIT = re.compile(r'^(?P<tag><hit id="(?P<id>\w+)"[^>\n]*>)(?P<text>.*?)</hit>\n?', re.MULTILINE | re.DOTALL)
 TURNS_KEY = {"chat": "messages", "responses": "input", "messages": "messages"}
 SOURCES = ("document", "search_result")
 OMITTED, PLACEHOLDER = "(omitted)", "(result omitted)"
@@ -14,7 +15,7 @@ _KINDS = {"system": "system", "developer": "system", "user": "user", "assistant"
 @dataclass
 class Passage:
     text: str
-    marked: str  # with what markup a recount can be sure of
+    marked: str | dict  # with its markup: a stretch of text, a block or a record
 
 
 @dataclass(eq=False)
@@ -26,6 +27,7 @@ class Message:
     calls: dict = field(default_factory=dict)  # arguments by id
     results: dict = field(default_factory=dict)  # content by the call's id
     hits: dict = field(default_factory=dict)  # passages by id
+    parallel: bool = False  # one of several results in a row
 
 
 class Anatomy:
@@ -40,10 +42,16 @@ class Anatomy:
             self.messages += [_message(raw, index) for index, raw in enumerate(listed)]
         self.listed = [message for message in self.messages if message.index >= 0]
         self.system = [message for message in self.messages if message.kind == "system"]
-        self.documents = {each["title"]: Passage(each["text"], each["text"]) for each in body.get("documents", ())}
+        self.documents = {each["title"]: Passage(each["text"], each) for each in body.get("documents", ())}
+        self.sources = [
+            block for block in blocks_in(message.raw for message in self.listed) if block["type"] in SOURCES
+        ]
         self.results = {key: content for message in self.messages for key, content in message.results.items()}
         self.calls = {key: arguments for message in self.messages for key, arguments in message.calls.items()}
         self.stored = self.results.keys() - self.calls.keys() if "previous_response_id" in body else set()
+        for one, other in pairwise(self.messages):
+            if one.results and other.results:
+                one.parallel = other.parallel = True
         if api == "responses":
             self._mark_lead_ins()
         self._divide(keep_first_turn)
@@ -95,29 +103,55 @@ def text_of(content):
     return content if isinstance(content, str) else "".join(part.get("text", "") for part in parts_of(content))
 
 
+def texts_in(content):
+    return [content] if isinstance(content, str) else [part["text"] for part in parts_of(content) if "text" in part]
+
+
+def blocks_in(messages):
+    """Every part in order, those inside Anthropic's tool results included."""
+    for message in messages:
+        for part in parts_of(message.get("content")):
+            yield part
+            if part["type"] == "tool_result":
+                yield from parts_of(part["content"])
+
+
+def parsed(text):
+    """The value that the text spells as JSON, or else the text."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def records_in(text):
+    """The search results in a tool's JSON array."""
+    value = parsed(text) if text.startswith("[") else None
+    return [each for each in parts_of(value) if isinstance(each, dict) and {"id", "score", "text"} <= each.keys()]
+
+
 def hits_in(content):
-    texts = [content] if isinstance(content, str) else [part.get("text", "") for part in parts_of(content)]
-    hits = {found["id"]: Passage(found["text"], found[0].rstrip()) for text in texts for found in HIT.finditer(text)}
+    hits = {}
+    for text in texts_in(content):
+        hits |= {found["id"]: Passage(found["text"], found[0]) for found in HIT.finditer(text)}
+        hits |= {record["id"]: Passage(record["text"], record) for record in records_in(text)}
     for part in parts_of(content):
         if part["type"] in SOURCES and not is_stand_in(part):
-            hits[part["title"]] = Passage(source_text(part), source_text(part))
+            hits[part["title"]] = Passage(source_text(part), part)
     return hits
 
 
+def source_texts(block):
+    return [block["source"]["data"]] if block["type"] == "document" else texts_in(block["content"])
+
+
 def source_text(block):
-    return block["source"]["data"] if block["type"] == "document" else text_of(block["content"])
+    return "\n".join(source_texts(block))
 
 
 def is_stand_in(part):
-    """What the gateway puts where a part may not simply vanish."""
-    return OMITTED in (part.get("text"), part.get("type") in SOURCES and source_text(part))
-
-
-def uncited(value):
-    """Citations may be switched off, where their numbers cannot be kept."""
-    if isinstance(value, dict):
-        return {key: uncited(member) for key, member in value.items() if key != "citations"}
-    return [uncited(each) for each in value] if isinstance(value, list) else value
+    """A hollow source, which keeps the numbers of those after it."""
+    return part["type"] in SOURCES and source_text(part) == OMITTED
 
 
 def _message(raw, index=-1):

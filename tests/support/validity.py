@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from tests.support.anatomy import SOURCES, Anatomy, parts_of
+from tests.support.anatomy import SOURCES, Anatomy, blocks_in, parts_of, source_text
 
 
 def faults(api, body):
@@ -70,6 +70,29 @@ def _messages(anatomy):
         is_result = [part["type"] == "tool_result" for part in parts_of(message["content"])]
         if is_result != sorted(is_result, reverse=True):
             yield "tool results must come first in their message"
+    for content in anatomy.results.values():
+        if {"search_result", "text"} <= {part["type"] for part in parts_of(content)}:
+            yield "a result may hold no text beside search results"
+    edits = body.get("context_management", {}).get("edits", ())
+    if "thinking" not in body and any(edit["type"].startswith("clear_thinking") for edit in edits):
+        yield "clear_thinking needs thinking"
+    yield from _citations(anatomy)
+
+
+def _citations(anatomy):
+    if len({source.get("citations", {}).get("enabled", False) for source in anatomy.sources}) > 1:
+        yield "citations must be enabled on all sources or on none"
+    blocks = list(blocks_in(anatomy.body["messages"]))
+    pages = [page["url"] for block in blocks if block["type"] == "web_search_tool_result" for page in block["content"]]
+    for citation in (each for block in blocks if block["type"] == "text" for each in block.get("citations") or ()):
+        if not (citation["url"] in pages if "url" in citation else _quotes_its_source(citation, anatomy.sources)):
+            yield "a citation's source is not in the request"
+
+
+def _quotes_its_source(citation, sources):
+    [(kind, index)] = [(kind, citation[f"{kind}_index"]) for kind in SOURCES if f"{kind}_index" in citation]
+    texts = [source_text(source) for source in sources if source["type"] == kind]
+    return index < len(texts) and citation["cited_text"] in texts[index]
 
 
 _RULES = {"chat": _chat, "responses": _responses, "messages": _messages}
