@@ -14,5 +14,5 @@ chat:
   context_max_tokens: 56000 # the calls and results of the current task
   memory_max_tokens: 16000 # earlier tasks, whose results are cleared first
   reasoning_max_tokens: 16000 # on top of the reply, for a request that reasons
-  history_step: 0.25 # evict in steps, so that the provider's prompt cache keeps hitting
+  history_step: 0.25 # evict in strides, so that the provider's prompt cache keeps hitting
   keep_first_turn: true # some agents state their task once and then only say "continue"

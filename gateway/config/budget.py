@@ -54,7 +54,7 @@ class BudgetKeys(Section):
     history_selection: Annotated[Literal["recent", "relevance"], AnyCase] = "recent"
     """`relevance` gives part of the room to older exchanges that match the question."""
     history_step: float | None = Field(default=None, ge=0, le=1)
-    """Evicts in steps of this share of the room, so that prompt caches keep hitting. 0.25 if `memory_max_tokens` is
+    """Evicts in strides of this share of the room, so that prompt caches keep hitting. 0.25 if `memory_max_tokens` is
     2,000 or more (without one, `input_max_tokens` 8,000 or more), else 0."""
     keep_first_turn: bool = False
     """Pins the first user message, where some agents keep their task."""

@@ -7,7 +7,7 @@ from msgspec import Struct
 from gateway.apis.overflow import Overflow
 from gateway.config.budget import Budget
 
-_BLIND_SHARE = 0.75  # of what was sent, when the error gives no figure to go by
+_GUESSED_SHARE = 0.75  # of what was sent, when the error gives no figure to go by
 _LARGEST_RESERVE = 4096  # for a budget that sets none
 
 
@@ -25,12 +25,12 @@ class Window(Struct, frozen=True):
 
 def revealed_window(overflow: Overflow, budget: Budget, sent: int, cap: int | None) -> Window:
     """`sent` and `cap` are those of the request that overflowed."""
-    blind = int(sent * _BLIND_SHARE)
+    guess = int(sent * _GUESSED_SHARE)
     safety = budget.prompt_safety_tokens or 0
     if overflow.limit is None:
         stated = sent - safety - overflow.excess if overflow.excess else 0
-        lowered = max(int(cap * _BLIND_SHARE), budget.response_max_tokens or _LARGEST_RESERVE) if cap else None
-        limit = min(blind, stated) if stated > 0 else blind
+        lowered = max(int(cap * _GUESSED_SHARE), budget.response_max_tokens or _LARGEST_RESERVE) if cap else None
+        limit = min(guess, stated) if stated > 0 else guess
         return Window(limit, cap=lowered, worth_trying=sent - (overflow.excess or 1))
     tokens = overflow.limit - min(safety, overflow.limit // 2)
     reserve = budget.response_max_tokens or min(overflow.limit // 4, _LARGEST_RESERVE)
@@ -41,5 +41,5 @@ def revealed_window(overflow: Overflow, budget: Budget, sent: int, cap: int | No
         ratio = 1
     else:
         # By the gateway's count the request fitted, so the upstream counts higher by an unknown factor.
-        ratio = max(overflow.limit - (cap or 0), 1) / max(blind, 1)
+        ratio = max(overflow.limit - (cap or 0), 1) / max(guess, 1)
     return Window(int((tokens - reserve) / ratio), tokens, ratio)

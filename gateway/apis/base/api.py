@@ -93,7 +93,8 @@ class Api:
         return edits
 
     def text_block(self, text: str) -> Json:
-        return {"type": self.reader.text_types[0], "text": text}
+        kind = self.reader.text_types[0]
+        return {"type": kind, "text": text} if kind else {"text": text}
 
     def is_bound_to_prompt(self, body: Json, family: Family) -> bool:
         """Whether the request holds something that is valid only after the very prompt that it was made from."""

@@ -94,7 +94,8 @@ def _copy_at(copies: dict[Path, Any], path: Path) -> Any:
     """The container at `path`, copied the first time that it is asked for."""
     container = copies.get(path)
     if container is None:
-        outer, key = _copy_at(copies, path[:-1]), path[-1]
+        above, key = path[:-1], path[-1]
+        outer = copies.get(above) or _copy_at(copies, above)
         inner = outer[key] if type(key) is int else outer.get(key)
         container = copies[path] = outer[key] = {} if inner is None else inner.copy()
     return container

@@ -64,7 +64,7 @@ class Reader(Estimator):
     A part's id is the path of its value in the request, which is how `Api.write` finds it again.
     """
 
-    text_types: ClassVar[tuple[str, ...]] = ("text",)
+    text_types: ClassVar[tuple[str | None, ...]] = ("text",)  # of the blocks that hold `text`; None for no `type`
 
     def __init__(self, body: Json, meter: Meter) -> None:
         super().__init__(meter.counter, meter.family, scale=meter.scale, allowances=meter.allowances, exact=meter.exact)
@@ -87,9 +87,7 @@ class Reader(Estimator):
         raise NotImplementedError
 
     def read_block(self, block: Json, path: Path) -> Part:
-        """One element of a message's or a result's content."""
-        if type(text := block.get("text")) is str and block.get("type") in self.text_types:
-            return self.prose(text, (*path, "text"))
+        """One element of a message's or a result's content that is not plain text."""
         tokens = self.media(block)
         return Part(path, self.unknown(block)) if tokens is None else self.attachment(tokens, path)
 
@@ -129,10 +127,6 @@ class Reader(Estimator):
         name = call_id if type(call_id) is str else None
         return Result(path, tokens, name, cleared, content, self.counter, self.finder)
 
-    def prose(self, text: str, path: Path) -> Prose:
-        """Its tokens are filled in later, so that a text with hits is tokenized only in stretches."""
-        return Prose(path, 0, text, text, self.counter)
-
     def attachment(self, tokens: int, path: Path) -> Attachment:
         """A block that can only stay or give way to a note."""
         self.exact = False
@@ -164,10 +158,15 @@ class Reader(Estimator):
         self._has_blocks = True
         blocks: list[Part] = []
         for number, block in enumerate(content):
-            at = (*path, number)
-            blocks.append(self.read_block(block, at) if isinstance(block, dict) else Part(at, self.unknown(block)))
-        if blocks and isinstance(blocks[0], BlockHit) and all(isinstance(block, BlockHit) for block in blocks):
-            blocks[0].leaves_note = True
+            if not isinstance(block, dict):
+                blocks.append(Part((*path, number), self.unknown(block)))
+            elif type(text := block.get("text")) is str and block.get("type") in self.text_types:
+                # It is counted later, so that a text with hits is tokenized only in stretches.
+                blocks.append(Prose((*path, number, "text"), 0, text, text, self.counter))
+            else:
+                blocks.append(self.read_block(block, (*path, number)))
+        if blocks and type(first := blocks[0]) is BlockHit and all(type(block) is BlockHit for block in blocks):
+            first.leaves_note = True
             self.additive = False  # the note costs tokens that no hit's price holds
         return blocks
 
@@ -206,7 +205,8 @@ class Reader(Estimator):
                 prose.append(block)
                 if block.text:
                     texts.append(block.text)
-        turn.tokens += self._text_tokens(texts, hits)
+        if texts:
+            turn.tokens += self._text_tokens(texts, hits)
         turn.prose, turn.results, turn.hits, turn.attachments = prose, results, hits, attachments
         return turn
 
@@ -220,7 +220,9 @@ class Reader(Estimator):
 
     def _text_tokens(self, texts: list[str], hits: list[Hit]) -> int:
         """Of the texts of one message, which are billed as one."""
-        if len(texts) < 2 or self.counter.adds_up(texts):
+        if len(texts) == 1:
+            return self.count(texts[0])
+        if self.counter.adds_up(texts):
             return sum(map(self.count, texts))
         if hits:
             self.additive = False  # tokens merge where the texts meet, so a hit's price depends on its neighbours
