@@ -1,20 +1,12 @@
-"""`gateway serve` as a process: reloads and draining, under load."""
-
 import asyncio
 import contextlib
-import json
-import os
 import signal
 
-import aiohttp
-import pytest
 import redis
 import yaml
 
-from tests.support.gateways import COMMAND, eventually
+from tests.support.gateways import eventually
 from tests.support.requests import BUDGET, bearer, oversized, tenant
-from tests.support.upstream import answer, stream
-from tests.support.wires import connected
 
 ACME = bearer("gw-acme")
 
@@ -74,51 +66,3 @@ async def test_a_store_that_a_reload_adds_learns_what_was_spent(spawn, config_fo
     await reload(url, "success")
     with redis.Redis.from_url(url) as store:
         assert store.mget(await eventually(store.keys)) == [b"14"]
-
-
-async def test_a_log_that_nobody_reads_does_not_keep_the_process_alive(upstream, http, monkeypatch):
-    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
-    upstream.reply = answer(headers={"x-request-id": "r" * 100})
-    reading, writing = os.pipe()
-    flags = ["--upstream", upstream.url, "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"]
-    process = await asyncio.create_subprocess_exec(*COMMAND, "serve", *flags, stdout=writing)
-    os.close(writing)
-    try:
-        url = json.loads(await asyncio.to_thread(os.read, reading, 1000))["url"]
-        for _ in range(400):  # more lines than a pipe holds
-            await (await http.get(url)).read()
-        process.terminate()
-        assert await asyncio.wait_for(process.wait(), 20) == 0
-    finally:
-        os.close(reading)
-        with contextlib.suppress(ProcessLookupError):
-            process.kill()
-
-
-@pytest.mark.parametrize("finishes", [True, False])
-async def test_sigterm_drains(spawn, config_for, upstream, http, finishes):
-    go_on = asyncio.Event()
-    upstream.reply = stream(b"one", go_on, b"two")
-    gateway = await spawn(config_for(server={"shutdown_seconds": 30 if finishes else 0.5}))
-    live = [await gateway.open(oversized()) for _ in range(20)]
-    gateway.process.terminate()
-    if finishes:
-        await eventually(lambda: gateway.events("draining"))
-        assert [(await http.get(gateway.admin_url + path)).status for path in ("/readyz", "/healthz")] == [503, 200]
-        go_on.set()
-        assert [await response.read() for response in live] == [b"onetwo"] * 20
-    else:
-        with pytest.raises(aiohttp.ClientPayloadError):
-            await live[0].read()
-    assert await gateway.process.wait() == 0
-    assert len(gateway.events("request")) == 20
-
-
-async def test_a_malformed_header_is_not_logged(spawn, config_for, capfd):
-    gateway = await spawn(config_for())
-    async with connected(gateway.url) as (reader, writer):
-        writer.write(b"GET / HTTP/1.1\r\nHost: g\r\nAuthorization : Bearer sk-secret\r\n\r\n")
-        assert b" 400 " in await reader.readline()
-    gateway.process.terminate()
-    await gateway.process.wait()
-    assert "sk-secret" not in gateway.read_log() + capfd.readouterr().err

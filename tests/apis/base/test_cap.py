@@ -1,6 +1,7 @@
 import pytest
 
 from gateway import Budget, fit
+from tests.apis.shapes import ASKED
 from tests.support.requests import BUDGET, request, say, words
 
 OLD, NEW, OUT = "max_tokens", "max_completion_tokens", "max_output_tokens"
@@ -39,3 +40,11 @@ def thinking(tokens):
 def test_the_cap(api, keys, asked, sent):
     fitted = fit(request(api, say("user", words(100))) | asked, Budget(**BUDGET | keys), api).request
     assert {key: fitted[key] for key in (OLD, NEW, OUT, "n_predict", "thinking") if key in fitted} == sent
+
+
+def test_the_clearing_of_thinking_goes_with_the_thinking():
+    edits = [{"type": "clear_thinking_20251015", "keep": "all"}, {"type": "clear_tool_uses_20250919"}]
+    thinks = {"max_tokens": 9000, "thinking": {"type": "enabled", "budget_tokens": 4000}}
+    body = request("messages", ASKED, context_management={"edits": edits}, **thinks)
+    fitted = fit(body, Budget(response_max_tokens=100, reasoning_max_tokens=0), "messages")
+    assert fitted.request == request("messages", ASKED, context_management={"edits": edits[1:]})

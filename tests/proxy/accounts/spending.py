@@ -1,0 +1,24 @@
+"""A tenant with a quota, and requests that spend it."""
+
+import asyncio
+from collections import Counter
+
+from tests.support.requests import bearer, chat, say, tenant, words
+from tests.support.upstream import COMPLETION, answer
+
+ACME = bearer("gw-acme")
+THOUSAND = chat(say("user", words(983)), max_tokens=10)  # 990 tokens of prompt, and the cap
+BILLED = answer(COMPLETION | {"usage": {"prompt_tokens": 990, "completion_tokens": 10}})
+
+
+def acme(**quota):
+    return {"acme": tenant("gw-acme", quota=quota)}
+
+
+async def rush(gateways, count):
+    sending = [gateways[number % len(gateways)].send(THOUSAND, headers=ACME) for number in range(count)]
+    return Counter(response.status for response in await asyncio.gather(*sending))
+
+
+def used(gateway):
+    return gateway.metric("gateway_quota_used_tokens", tenant="acme", period="day")
