@@ -3,12 +3,14 @@ import weakref
 
 import pytest
 
-from gateway import PromptTooLong
+from gateway import Budget, PromptTooLong, fit
 from gateway.apis.base.reader import Reader
-from tests.support.fitting import every_api, fitted
+from tests.apis.shapes import ASKED, QUESTION, THOUGHT, text
+from tests.support.fitting import every_api, fitted, repairs_in
 from tests.support.requests import (
     PROMPT_LIMIT,
     chat,
+    exchanges,
     hit,
     oversized,
     request,
@@ -37,3 +39,50 @@ def test_a_fitted_request_is_freed_without_the_collector(api, monkeypatch):
         assert gc.collect() == 0
     finally:
         gc.enable()
+
+
+BINDING = {"anthropic-beta": "thinking-binding-controls-2026-08-01"}
+UNBOUND = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+THREE_HITS = hit(words(9)) * 3
+
+
+def after_thinking(*asked, model="claude-opus-5-1"):
+    """A request whose history ends in an answer with signed thinking."""
+    return request("messages", *asked, say("assistant", [THOUGHT, text("At dawn.")]), QUESTION, model=model)
+
+
+def test_a_trim_unbinds_the_thinking():
+    result = fit(after_thinking(*exchanges(1), ASKED), Budget(history_window_turns=2), "messages")
+    assert (result.request["thinking"], result.headers) == (UNBOUND, BINDING)
+    assert repairs_in(result) == {"thinking_unbound": ["/thinking"]}
+
+
+@pytest.mark.parametrize(
+    ("asked", "keys"),
+    [
+        ([say("user", THREE_HITS + "When?")], {"context_max_chunks": 2}),
+        ([ASKED, *step("messages", "a", THREE_HITS)], {"context_max_chunks": 2}),
+        ([ASKED, *step("messages", "a", words(300))], {"context_max_tokens": 200}),
+    ],
+    ids=["hits in the question", "hits in a result", "a long result"],
+)
+def test_thinking_that_followed_a_trimmed_prompt_is_unbound_although_all_fits_now(asked, keys):
+    # The client resends what it wrote, but the thinking was signed over what the gateway made of that.
+    assert fit(request("messages", *asked), Budget(**keys), "messages").report.outcome == "trimmed"
+    result = fit(body := after_thinking(*asked), Budget(**keys), "messages")
+    assert (result.report.outcome, result.headers) == ("unchanged", BINDING)
+    assert result.request == body | {"thinking": UNBOUND}
+
+
+@pytest.mark.parametrize(
+    ("model", "keys"),
+    [
+        ("claude-opus-5-1", {}),
+        ("claude-opus-5-1", {"context_max_chunks": 3, "context_max_tokens": 500}),
+        ("claude-sonnet-4-5", {"context_max_chunks": 2}),
+    ],
+)
+def test_thinking_is_left_alone_if_nothing_was_ever_trimmed_or_the_model_does_not_bind_it(model, keys):
+    body = after_thinking(say("user", THREE_HITS + "When?"), model=model)
+    result = fit(body, Budget(**keys), "messages")
+    assert (result.request is body, result.headers, result.report.repairs) == (True, {}, [])

@@ -18,3 +18,7 @@ def messages_of(body):
 
 def fates(report, kind):
     return "".join(item.action[:2] + " " for item in report.items if item.kind == kind).strip()
+
+
+def repairs_in(result):
+    return {repair.name: list(repair.paths) for repair in result.report.repairs}
