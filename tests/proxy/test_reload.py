@@ -1,10 +1,13 @@
 import asyncio
 import contextlib
+import io
 import signal
 
 import redis
 import yaml
 
+from gateway.proxy.app import SERVICE, create_app
+from gateway.proxy.reload import ConfigFile
 from tests.support.gateways import eventually
 from tests.support.requests import BUDGET, bearer, oversized, tenant
 
@@ -66,3 +69,28 @@ async def test_a_store_that_a_reload_adds_learns_what_was_spent(spawn, config_fo
     await reload(url, "success")
     with redis.Redis.from_url(url) as store:
         assert store.mget(await eventually(store.keys)) == [b"14"]
+
+
+async def test_a_file_that_is_half_written_is_not_loaded(config_for, tmp_path, monkeypatch):
+    def written(cap):
+        return yaml.safe_dump(config_for(chat={"response_max_tokens": cap}), sort_keys=False).encode()
+
+    path, whole = tmp_path / "gateway.yaml", written(200)
+    path.write_bytes(written(100))
+    file, adopted = ConfigFile(path), asyncio.Queue()
+    service = create_app(file.load(), io.StringIO())[SERVICE]
+    # The writer gets one step further before each look. Its first half is a valid config, with no budget.
+    steps, look = iter([whole.partition(b"chat:")[0], whole]), file._contents
+
+    def write_and_look():
+        path.write_bytes(next(steps, whole))
+        return look()
+
+    monkeypatch.setattr("gateway.proxy.reload._POLL_SECONDS", 0)
+    monkeypatch.setattr(file, "_contents", write_and_look)
+    monkeypatch.setattr(service, "adopt", adopted.put)
+    following = asyncio.create_task(file.follow(service))
+    try:
+        assert (await asyncio.wait_for(adopted.get(), 20)).config.chat.response_max_tokens == 200
+    finally:
+        following.cancel()

@@ -47,3 +47,9 @@ async def test_usage_settles_when_a_client_hangs_up_at_the_last_event(start, ups
         await response.content.readexactly(len(events))
     await upstream.abandoned.wait()
     assert await used(gateway) == spent
+
+
+async def test_a_silent_upstream_is_charged_as_it_may_have_worked(start, upstream):
+    upstream.reply = lambda _: asyncio.Event().wait()
+    gateway = await start(tenants=acme(tokens_per_day=5000), provider={"idle_timeout_seconds": 0.2})
+    assert ((await gateway.send(THOUSAND, headers=ACME)).status, await used(gateway)) == (504, 1000)

@@ -1,4 +1,6 @@
 import asyncio
+import io
+import json
 import socket
 import struct
 
@@ -107,3 +109,20 @@ async def test_connections_to_the_upstream_are_reused(start, upstream):
 async def test_a_redirect_is_not_followed(start, upstream):
     upstream.reply = answer(b"", 307, {"location": upstream.url + "/moved"})
     assert ((await (await start()).send(HELLO)).status, len(upstream.arrivals)) == (307, 1)
+
+
+async def test_a_connection_with_a_request_still_unsent_is_not_reused(start):
+    connections, large = [], json.dumps(HELLO).encode() + b" " * 2**24  # more than the sockets' buffers hold
+    asked_again = asyncio.Event()
+
+    async def refuse_unread(reader, writer):
+        connections.append(writer)
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n")
+        await asked_again.wait()
+
+    async with raw_server(refuse_unread) as url:
+        gateway = await start(chat={}, provider={"url": url, "idle_timeout_seconds": 10})
+        statuses = [(await gateway.send(body)).status for body in (io.BytesIO(large), HELLO)]
+        asked_again.set()
+    assert (statuses, len(connections)) == ([413, 413], 2)
