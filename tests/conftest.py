@@ -60,14 +60,14 @@ async def spawn(http, tmp_path):
     """Runs `gateway serve` on free ports, with a config file or the keys to write into one."""
     processes = []
 
-    async def spawned(config, *arguments):
+    async def spawned(config, *arguments, command=COMMAND):
         if isinstance(config, dict):
             (tmp_path / "gateway.yaml").write_text(yaml.safe_dump(config))
             config = tmp_path / "gateway.yaml"
         log = tmp_path / f"gateway-{len(processes)}.log"
         flags = ["--config", config, "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0", *arguments]
         with log.open("wb") as output:
-            processes.append(await asyncio.create_subprocess_exec(*COMMAND, "serve", *flags, stdout=output))
+            processes.append(await asyncio.create_subprocess_exec(*command, "serve", *flags, stdout=output))
         served = Gateway("", "", http, log.read_text, processes[-1])
         [ready] = await eventually(lambda: served.events("ready"))
         served.url, served.admin_url = ready["url"], ready["admin_url"]
