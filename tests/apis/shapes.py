@@ -1,6 +1,7 @@
 """The shapes that only one provider has, and what a trim makes of them."""
 
 from gateway import Budget, fit
+from tests.support.fitting import repairs_in
 from tests.support.requests import BUDGET, request, say
 
 ASKED, QUESTION = say("user", "When?"), say("user", "And?")
@@ -16,6 +17,10 @@ def sent(api, *messages, fields=None, **keys):
     again = fit(fitted.request, budget, api)
     assert (again.request, again.report.tokens.before) == (fitted.request, fitted.report.tokens.after)
     return fitted.request.get("messages") or fitted.request["input"]
+
+
+def repaired(api, *messages, fields=None, **keys):
+    return repairs_in(fit(request(api, *messages, **fields or {}), Budget(**BUDGET | keys), api))
 
 
 def text(content):

@@ -1,6 +1,7 @@
 import pytest
 
 from gateway import Budget, fit
+from tests.support.fitting import repairs_in
 from tests.support.requests import request, say, step, words
 
 MARK = {"cache_control": {"type": "ephemeral"}}
@@ -25,6 +26,12 @@ def test_the_mark_of_a_dropped_document_moves_to_the_last_that_stays(marked, chu
         return [document(number) | (MARK if number in marks else {}) for number in range(count)]
 
     assert sent_blocks(documents(4, marked), chunks) == [*documents(chunks, expected), QUESTION]
+
+
+def test_a_moved_mark_is_reported_at_its_new_place():
+    body = request("messages", say("user", [document(0), document(1) | MARK, QUESTION]))
+    fitted = fit(body, Budget(context_max_chunks=1), "messages")
+    assert repairs_in(fitted) == {"cache_mark_moved": ["/messages/0/content/0/cache_control"]}
 
 
 def test_a_mark_never_moves_before_another():

@@ -2,6 +2,7 @@ import pytest
 
 from gateway import Budget, fit
 from tests.apis.shapes import ASKED
+from tests.support.fitting import repairs_in
 from tests.support.requests import BUDGET, request, say, words
 
 OLD, NEW, OUT = "max_tokens", "max_completion_tokens", "max_output_tokens"
@@ -42,9 +43,23 @@ def test_the_cap(api, keys, asked, sent):
     assert {key: fitted[key] for key in (OLD, NEW, OUT, "n_predict", "thinking") if key in fitted} == sent
 
 
+@pytest.mark.parametrize(
+    ("api", "keys", "asked", "repairs"),
+    [
+        ("chat", {}, {OLD: 4000}, {}),
+        ("chat", {"response_field": OLD}, {NEW: 100}, {"cap_moved": [f"/{NEW}"]}),
+        ("messages", {}, {OLD: 32000, **thinking(2000)}, {}),
+        ("messages", {}, {OLD: 32000, **thinking(30000)}, {"thinking_budget_lowered": ["/thinking/budget_tokens"]}),
+    ],
+)
+def test_what_the_cap_brings_with_it_is_a_repair_and_the_cap_is_none(api, keys, asked, repairs):
+    assert repairs_in(fit(request(api, ASKED) | asked, Budget(**BUDGET | keys), api)) == repairs
+
+
 def test_the_clearing_of_thinking_goes_with_the_thinking():
     edits = [{"type": "clear_thinking_20251015", "keep": "all"}, {"type": "clear_tool_uses_20250919"}]
     thinks = {"max_tokens": 9000, "thinking": {"type": "enabled", "budget_tokens": 4000}}
     body = request("messages", ASKED, context_management={"edits": edits}, **thinks)
     fitted = fit(body, Budget(response_max_tokens=100, reasoning_max_tokens=0), "messages")
     assert fitted.request == request("messages", ASKED, context_management={"edits": edits[1:]})
+    assert repairs_in(fitted) == {"thinking_removed": ["/thinking", "/context_management/edits/0"]}

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.apis.shapes import ANSWER, ASKED, FOUND, QUESTION, SEARCH, cited, sent, source, text
+from tests.apis.shapes import ANSWER, ASKED, FOUND, QUESTION, SEARCH, cited, repaired, sent, source, text
 from tests.support.requests import say, step, words
 
 
@@ -16,6 +16,8 @@ def test_a_citation_goes_with_the_end_of_its_source():
     call["content"].insert(0, cited("At dawn."))
     loop = [*step("messages", "a", [source(words(900))]), call, result]
     assert sent("messages", ASKED, *loop, context_max_tokens=500)[3]["content"][0] == text("At dawn.")
+    repairs = repaired("messages", ASKED, *loop, context_max_tokens=500)
+    assert repairs == {"stale_citations_removed": ["/messages/3/content/0/citations"]}
 
 
 def test_a_citation_goes_with_the_web_search_of_an_earlier_exchange():
@@ -28,6 +30,8 @@ def test_no_note_stands_beside_tool_references():
     references = [{"type": "tool_reference", "tool_name": name} for name in "abcd"]
     *_, result = sent("messages", ASKED, *step("messages", "a", references), fields={"tools": tools})
     assert result["content"][0]["content"] == references[:2]
+    repairs = repaired("messages", ASKED, *step("messages", "a", references), fields={"tools": tools})
+    assert repairs == {"note_left_out": ["/messages/2/content/0/content/2", "/messages/2/content/0/content/3"]}
 
 
 def test_no_note_stands_beside_search_results():
@@ -35,3 +39,27 @@ def test_no_note_stands_beside_search_results():
     loop = step("messages", "a", found)
     *_, result = sent("messages", say("user", "Zeppelin?"), *loop, context_selection="relevance", context_max_chunks=1)
     assert result["content"][0]["content"] == found[1:]
+
+
+def after_an_old_source():
+    return [say("user", [source(words(900)), text("When?")]), ANSWER, say("user", [source("At six."), text("And?")])]
+
+
+def test_a_stand_in_keeps_the_number_of_a_later_source():
+    stand_in = source("(omitted)") | {"source": "(omitted)", "title": "(omitted)"}
+    assert sent("messages", *after_an_old_source())[2]["content"] == [stand_in, source("At six."), text("And?")]
+    assert repaired("messages", *after_an_old_source()) == {"stand_ins_added": ["/messages/2/content/0"]}
+
+
+def test_citations_are_switched_off_where_stand_ins_would_crowd_out_the_sources():
+    kept, _ = sent("messages", *after_an_old_source(), context_max_tokens=40)[2]["content"]
+    assert (kept["content"], "citations" in kept) == ([text("At six.")], False)
+    repairs = repaired("messages", *after_an_old_source(), context_max_tokens=40)
+    assert repairs == {"citations_switched_off": ["/messages/2/content/0/citations"]}
+
+
+def test_a_system_message_whose_answer_went_moves_before_the_next():
+    rule = say("system", "Be brief.")
+    messages = [ASKED, rule, ANSWER, ASKED, ANSWER, QUESTION]
+    assert sent("messages", *messages, history_window_turns=2) == [ASKED, rule, ANSWER, QUESTION]
+    assert repaired("messages", *messages, history_window_turns=2) == {"system_message_moved": ["/messages/1"]}
