@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from gateway.allocate import UNLIMITED, Limits
+from gateway.allocate import Limits
 from gateway.apis import APIS, DEFAULT_API
 from gateway.apis.base.api import Api
 from gateway.apis.base.cap import Ceiling
@@ -107,6 +107,6 @@ def _was_trimmed_before(prompt: Prompt, limits: Limits) -> bool:
     """Whether an exchange that now fits as history may have been over the context's limits when it was the newest."""
     for exchange in prompt.history:
         hits = sum([len(part.hits()) if isinstance(part, Result) else 1 for part in exchange.clearable])
-        if hits > limits.hits or (limits.context < UNLIMITED and exchange.tokens > limits.context):
+        if hits > limits.hits or exchange.tokens > limits.context:
             return True
     return False

@@ -24,6 +24,8 @@ def as_object(text):
 
 
 class MadeUpReader(Reader):
+    text_types = (None,)
+
     def read(self):
         if parts := dig(self.body, "systemInstruction", "parts"):
             self.turns.append(self.turn(-1, SYSTEM, parts, ("systemInstruction", "parts"), "system", FRAMING))
@@ -37,8 +39,6 @@ class MadeUpReader(Reader):
         self.read_framing()
 
     def read_block(self, block, path):
-        if isinstance(block.get("text"), str):
-            return self.prose(block["text"], (*path, "text"))
         if isinstance(response := dig(block, "functionResponse", "response"), dict):
             result = self.result(wire.compact(response), (*path, "functionResponse", "response"), None)
             result.bill_by(lambda texts, _: self.json(as_object("".join(texts))))
@@ -92,9 +92,6 @@ class MadeUpApi(Api):
     def edits(self, changes):
         edits = super().edits(changes)
         return [Put(edit.path, as_object(edit.value)) if edit.path[-1] == "response" else edit for edit in edits]
-
-    def text_block(self, text):
-        return {"text": text}
 
     def error(self, status, code, message):
         return {"fault": {"number": status, "name": code.upper(), "text": message}}

@@ -126,7 +126,6 @@ def test_the_cap_goes_into_an_object_that_may_be_absent(asked, sent):
     assert fitted(asking(0) | asked, response_max_tokens=50) == asking(0) | sent
 
 
-@pytest.mark.xfail(strict=True, raises=(AttributeError, TypeError), reason="CapFields takes the holder for an object")
 @pytest.mark.parametrize("holder", [7, []])
 def test_a_cap_whose_holder_is_no_object_is_a_bad_request(holder):
     with pytest.raises(BadRequest, match="generationConfig"):

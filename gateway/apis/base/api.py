@@ -1,5 +1,6 @@
 """All that the rest of the gateway may ask of an API. The defaults are OpenAI's, which most others copy."""
 
+import functools
 import re
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -70,7 +71,7 @@ class Api:
         """Raises BadRequest."""
         for key in body:
             # Servers written in Go match keys in any letter case, so they would obey one that the reader passed over.
-            if not (key.islower() and key.isascii()) and (usual := self._usual_spelling(key)):
+            if (usual := self._spellings.get(key.casefold(), key)) != key:
                 raise BadRequest(f"write the key `{key}` as `{usual}`")
         return self.reader(body, meter).reading()
 
@@ -131,7 +132,7 @@ class Api:
     def stopped_at_cap(self, event: Json) -> bool:
         raise NotImplementedError
 
-    def _usual_spelling(self, key: str) -> str | None:
-        """Of a key that the gateway reads, where that is another."""
-        known = {*self.prompt_keys, *(str(path[0]) for path in self.cap.paths), "model"}
-        return None if key in known else next((usual for usual in known if usual.casefold() == key.casefold()), None)
+    @functools.cached_property
+    def _spellings(self) -> dict[str, str]:
+        """The top-level keys that the gateway reads, by their letters in lower case."""
+        return {key.casefold(): key for key in (*self.prompt_keys, *(str(path[0]) for path in self.cap.paths), "model")}

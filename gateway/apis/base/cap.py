@@ -71,6 +71,8 @@ class CapFields:
             cap = ceiling.default if wanted is None else min(wanted, ceiling.tokens or wanted)
             if cap is not None:
                 caps.append(cap)
+                if not isinstance(dig(body, *path[:-1]), dict | None):
+                    raise BadRequest(f"`{_dotted(path[:-1])}` must be an object")
                 if cap != wire.number(dig(body, *path)):
                     edits.append(Put(path, cap))
         thinking = self._thinking_under(body, min(caps), ceiling.reserve) if caps and (edits or moved) else {}
@@ -81,7 +83,7 @@ class CapFields:
         value = dig(body, *path)
         number = wire.number(value)
         if number is None and value is not None and ceiling is not None:
-            raise BadRequest(f"`{'.'.join(map(str, path))}` must be a number")
+            raise BadRequest(f"`{_dotted(path)}` must be a number")
         if number is None or not number >= min(self.least, 1):
             return None
         return int(min(number, 1 << 62))
@@ -96,6 +98,10 @@ class CapFields:
             return {"thinking_budget_lowered": [Put(path, lowered) for path in too_high]}
         # A cap this low holds no budget at all, so the request goes without thinking.
         return {_THINKING_REMOVED: [*map(Remove, [*(path[:-1] for path in too_high), *self.needs_thinking(body)])]}
+
+
+def _dotted(path: Path) -> str:
+    return ".".join(map(str, path))
 
 
 def _holds(body: Json, path: Path) -> bool:

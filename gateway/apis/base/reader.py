@@ -211,8 +211,8 @@ class Reader(Estimator):
         return turn
 
     def _split(self, text: str, spans: Sequence[Span], path: Path) -> tuple[Prose, list[Hit], list[str]]:
-        # Without markup on both sides, a cut changes what the hit's neighbours meet.
-        unmarked = any([span.text_start == span.start or span.text_end == span.end for span in spans])
+        # Without markup after its passage, a cut changes what the text after a hit meets.
+        unmarked = any([span.text_end == span.end for span in spans])
         # With nothing after the hits, a trim changes how the text ends, or leaves a note in its place.
         if unmarked or not text[spans[-1].end :].strip():
             self.additive = False

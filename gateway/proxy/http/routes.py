@@ -9,14 +9,15 @@ from urllib.parse import unquote, urlsplit
 from aiohttp import web
 from msgspec import Struct
 
-from gateway.apis import api_at
+from gateway.apis import APIS, api_at
 from gateway.apis.base.api import Api
 from gateway.errors import Rejection
 from gateway.proxy.http.headers import is_upgrade
 
 # These serve nothing outside /v1, so it is added when neither the client nor the config wrote it.
 _ALWAYS_V1 = ("api.openai.com", "api.anthropic.com")
-_MODEL_LIST = re.compile(r"(get|head) (/(openai|anthropic|api))?(/v1)?/models(/.*)?")
+_VERSIONS = "|".join(sorted({api.path.split("/")[1] for api in APIS.values()}))
+_MODEL_LIST = re.compile(rf"(get|head) (/(openai|anthropic|api))?(/({_VERSIONS}))?/models(/.*)?")
 _DECODINGS = 3  # a chain of proxies may each decode once
 _LONGEST_CACHED_TARGET = 256
 
