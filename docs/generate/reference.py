@@ -13,6 +13,7 @@ _HEADINGS = {
     "TenantConfig": "Tenant",
     "Quota": "Quota",
     "Rule": "Layout rule",
+    "PinRule": "Pin rule",
 }
 _TYPES = {"integer": "whole number", "number": "number", "string": "text", "boolean": "`true`, `false`"}
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤"}

@@ -6,13 +6,16 @@ from itertools import accumulate
 
 from msgspec import Struct
 
+from gateway.layouts import Markers, markers_for
+
 UNLIMITED = 1 << 60
 
 
 class Room(Struct, frozen=True, gc=False):
-    size: int  # in tokens, or for `Limits.turn_room` in turns
+    size: int  # in this request
     key: str  # the config key that set it
-    stride: int = 1  # eviction frees room in multiples of this
+    steady: int  # its size beside only what every request of the conversation has
+    stride: int  # eviction frees room in multiples of this
 
 
 class Limits(Struct, frozen=True, gc=False):
@@ -20,29 +23,36 @@ class Limits(Struct, frozen=True, gc=False):
     context: int = UNLIMITED
     history: int = UNLIMITED
     hits: int = UNLIMITED  # their number
-    turns: int = UNLIMITED  # the number of spoken ones in the history
+    turns: int = UNLIMITED  # the number of user messages and answers in the history
     stride_share: float = 0  # of a room
     pack_context: bool = False
     recall_history: bool = False
+    keep_instructions: bool = False
+    markers: Markers = markers_for(())
     prompt_key: str = "input_max_tokens"
 
-    def context_room(self, left: int) -> Room:
-        return self._room(left, self.context, "context_max_tokens")
+    @property
+    def is_one_room(self) -> bool:
+        """Whether the history and the loop are one row."""
+        return self.context == self.history == UNLIMITED and not self.recall_history
 
-    def history_room(self, left: int) -> Room:
-        return self._room(left, self.history, "memory_max_tokens")
+    def context_room(self, left: int, steady: int) -> Room:
+        return self._room(left, steady, self.context, "context_max_tokens")
 
-    def turn_room(self) -> Room:
-        return Room(self.turns, "history_window_turns", int(self.turns * self.stride_share) or 1)
+    def history_room(self, left: int, steady: int) -> Room:
+        return self._room(left, steady, self.history, "memory_max_tokens")
 
-    def _room(self, left: int, limit: int, key: str) -> Room:
-        size = min(left, limit)
-        # The stride comes from the config and not from what is left, so the grid is the same for every request.
-        # Where it is too long for the room it is halved, since a grid of half the stride has all the old lines.
-        stride = int(min(limit, self.prompt) * self.stride_share)
-        while stride > 1 and stride > size * max(self.stride_share, 0.5):
-            stride //= 2
-        return Room(size, key if limit <= left else self.prompt_key, stride or 1)
+    def _room(self, left: int, steady: int, limit: int, key: str) -> Room:
+        """`left` is what the prompt's limit leaves in this request, and `steady` what it leaves at most."""
+        # Rounded, so that a date or an id in the system text does not move the grid.
+        stride = int(min(limit, rounded_down(max(steady, 0), 5)) * self.stride_share)
+        return Room(min(left, limit), key if limit <= left else self.prompt_key, min(steady, limit), stride or 1)
+
+
+def rounded_down(number: int, bits: int) -> int:
+    """To its first `bits` binary digits."""
+    dropped = max(number.bit_length() - bits, 0)
+    return number >> dropped << dropped
 
 
 def first_kept(sizes: Sequence[int], room: int, stride: int) -> int:

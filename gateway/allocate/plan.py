@@ -1,14 +1,15 @@
 """What the core answers with: decisions, each with its reason."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 
+from gateway.prompt.groups import Group
 from gateway.prompt.hits import Hit
 from gateway.prompt.parts import Change, Form
 from gateway.prompt.results import Result
-from gateway.prompt.turns import Group, Turn
+from gateway.prompt.turns import Turn
 
 Action = Literal["kept", "cut", "cleared", "dropped"]
 
@@ -28,6 +29,7 @@ class Plan(Struct, frozen=True):
     decisions: Sequence[Decision]
     context_tokens: int  # that the hits and the agent's loop take
     history_tokens: int
+    border: Turn | None = None  # the last turn that the next trims are to leave as it is now
 
 
 def keep(part: Hit | Result, on_hits: Sequence[Decision] = ()) -> Decision:
@@ -47,18 +49,10 @@ def clear(part: Hit | Result, reason: str, on_hits: Sequence[Decision] = ()) -> 
     return Decision(part, part.cleared_tokens, part.removed().changes, "cleared", reason, on_hits)
 
 
-def clear_all(parts: Iterable[Hit | Result], reason: str) -> list[Decision]:
-    """But for results that are no longer than their placeholder."""
-    return [clear(part, reason) for part in parts if part.cleared_tokens < part.tokens]
-
-
-def drop_groups(groups: Iterable[Group], reason: str) -> list[Decision]:
-    decisions: list[Decision] = []
-    for group in groups:
-        for turn in group.turns:
-            decisions.append(Decision(turn, 0, (Change(turn, None),), "dropped", reason))
-        for part in group.clearable:  # these go with their turns, and are listed for the report
-            decisions.append(Decision(part, 0, (), "dropped", reason))
+def drop_group(group: Group, reason: str) -> list[Decision]:
+    decisions = [Decision(turn, 0, (Change(turn, None),), "dropped", reason) for turn in group.turns]
+    for part in group.clearable:  # these go with their turns, and are listed for the report
+        decisions.append(Decision(part, 0, (), "dropped", reason))
     return decisions
 
 

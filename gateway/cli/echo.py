@@ -15,7 +15,6 @@ from gateway.config.budget import Budget
 from gateway.config.models import Server
 from gateway.errors import BadRequest
 from gateway.fitting.model_budget import model_budget
-from gateway.fitting.trim import read
 from gateway.prompt.hits import BlockHit, Hit
 from gateway.prompt.turns import Turn
 from gateway.samples import SAMPLES
@@ -64,12 +63,12 @@ def _json(value: Json, status: int = 200) -> web.Response:
 
 def _reply_to(body: Json, api: Api, model: str | None) -> Reply:
     budget = model_budget(_NO_BUDGET, family_of(model or ""))
-    reading, prompt = read(body, api, budget)
+    reading = api.read(body, budget.meter)
     counter = counter_for("o200k_base", 0)
     whole = _best_sentence([text for turn in reading.turns for text in _texts(turn)])
     cap = min(filter(None, [amount(body, *path) for path in api.cap.paths]), default=None)
     text = whole if cap is None else counter.beginning(whole, cap)
-    return Reply(model, text, text != whole, budget.billed(prompt.tokens), counter.count(text))
+    return Reply(model, text, text != whole, budget.billed(reading.tokens), counter.count(text))
 
 
 def _texts(turn: Turn) -> Iterator[str]:

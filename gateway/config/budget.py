@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from gateway.config.values import AnyCase, Count, Positive, Section, as_list, existing_file
-from gateway.layouts import PRESETS, Rule
+from gateway.config.values import AnyCase, Count, Listed, Positive, Section, as_list, existing_file
+from gateway.layouts import PRESETS, PinRule, Rule
 from gateway.tokens.tokenizers import ENCODINGS, ESTIMATE
 
 AUTO = "auto"
@@ -54,10 +54,17 @@ class BudgetKeys(Section):
     history_selection: Annotated[Literal["recent", "relevance"], AnyCase] = "recent"
     """`relevance` gives part of the room to older exchanges that match the question."""
     history_step: float | None = Field(default=None, ge=0, le=1)
-    """Evicts in strides of this share of the room, so that prompt caches keep hitting. 0.25 if `memory_max_tokens` is
-    2,000 or more (without one, `input_max_tokens` 8,000 or more), else 0."""
+    """Evicts in strides of this share of the room, so that prompt caches keep hitting. 0.35 with one room and else
+    0.25, if `memory_max_tokens` is 2,000 or more (without one, `input_max_tokens` 8,000 or more). Otherwise 0."""
     keep_first_turn: bool = False
-    """Pins the first user message, where some agents keep their task."""
+    """Pins the user messages before the first answer, where some agents keep their task, and a stub of that answer."""
+    keep_instructions: bool | None = None
+    """Shrinks an old exchange to its user message and a stub of its answer before dropping it. On, unless
+    `history_window_turns` is set or `history_selection` is `relevance`."""
+    pin: Annotated[tuple[PinRule, ...], Listed] = ()
+    """Rules for results and user messages that outlive their exchange, within a quarter of the room."""
+    summary_max_tokens: Positive | None = None
+    """The only limit on the prompt of a client's request to summarise its conversation. By default, the prompt's."""
 
     @field_validator("mode", mode="before")
     @classmethod
@@ -105,7 +112,24 @@ class Budget(BudgetKeys):
         large = (
             (self.input_max_tokens or 0) >= 8000 if self.memory_max_tokens is None else self.memory_max_tokens >= 2000
         )
-        return 0.25 if large else 0
+        one_room = self.memory_max_tokens is None and self.context_max_tokens is None
+        return (0.35 if one_room else 0.25) if large else 0
+
+    @property
+    def keeps_instructions(self) -> bool:
+        if self.keep_instructions is not None:
+            return self.keep_instructions
+        return self.history_window_turns is None and self.history_selection != "relevance"
+
+    def for_summary(self) -> "Budget":
+        """For a request to summarise a conversation, since what that loses is lost for good."""
+        lifted = ("context_max_tokens", "memory_max_tokens", "context_max_chunks", "history_window_turns")
+        keys: dict[str, Any] = dict.fromkeys(lifted)
+        keys |= {"history_step": 0, "history_selection": "recent", "keep_instructions": True}
+        if self.summary_max_tokens:
+            reserved = (self.response_max_tokens or 0) + (self.prompt_safety_tokens or 0)
+            keys["input_max_tokens"] = self.summary_max_tokens + reserved
+        return self.model_copy(update=keys)
 
     @property
     def recovers(self) -> bool:

@@ -16,7 +16,7 @@ from gateway.config.budget import BudgetKeys
 from gateway.config.layers import all_budgets
 from gateway.config.models import DEFAULT, Config, Quota, Server, TenantConfig, UpstreamConfig
 from gateway.errors import ConfigError
-from gateway.layouts import Rule
+from gateway.layouts import PinRule, Rule
 
 _SECTIONS: dict[str, type[BaseModel]] = {
     "the top level": Config,
@@ -26,6 +26,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "a tenant": TenantConfig,
     "a tenant's quota": Quota,
     "a rule of layouts": Rule,
+    "a rule of pin": PinRule,
 }
 _SHOWN_MISTAKES = 5
 _NO_BREAK_SPACE = "replace the no-break spaces with plain ones"

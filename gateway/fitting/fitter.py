@@ -1,5 +1,6 @@
 """Fits one request to one budget."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -13,7 +14,7 @@ from gateway.errors import BadRequest, PromptTooLong
 from gateway.fitting.model_budget import model_budget
 from gateway.fitting.recovery import Window
 from gateway.fitting.report import Outcome, Report, Tokens
-from gateway.fitting.trim import read, trim
+from gateway.fitting.trim import arranged, trim
 from gateway.prompt.arrange import Prompt
 from gateway.prompt.results import Result
 from gateway.tokens.families import Family, family_of
@@ -51,10 +52,13 @@ def fit_or_refuse(body: Json, budget: Budget, api: Api, model: str | None, windo
         budget = Budget.model_construct(**{key: getattr(budget, key) for key in _COUNTING_KEYS})
     family = family_of(model or "")
     for_model = model_budget(budget, family)
+    reading = api.read(body, for_model.meter)
+    if reading.asks_for_summary:
+        for_model = model_budget(budget, family, for_summary=True)
     if window:
         for_model = for_model.within_window(window.prompt_limit)
 
-    reading, prompt = read(body, api, for_model)
+    prompt = arranged(reading, for_model)
     trimmed = trim(reading, prompt, api, for_model)
     draft, billed = trimmed.draft, for_model.billed
     tokens = Tokens(billed(prompt.tokens), billed(trimmed.tokens), for_model.prompt_limit, reading.exact)
@@ -67,13 +71,15 @@ def fit_or_refuse(body: Json, budget: Budget, api: Api, model: str | None, windo
         ceiling = _ceiling(body, api, budget, family, window, tokens.after)
         if (thoughtless := api.cap.without_thinking(draft, ceiling)) is not draft:
             # Such a request is billed less, and may no longer get `reasoning_max_tokens`.
-            draft, tokens.after = thoughtless, billed(read(thoughtless.request, api, for_model)[1].tokens)
+            draft, tokens.after = thoughtless, billed(api.read(thoughtless.request, for_model.meter).tokens)
             ceiling = _ceiling(draft.request, api, budget, family, window, tokens.after)
         draft, report.cap = api.cap.capped(draft, ceiling)
         if api.is_bound_to_prompt(draft.request, family) and (
             outcome != "unchanged" or _was_trimmed_before(prompt, for_model.limits)
         ):
-            draft = api.unbound(draft)
+            turns, draft = draft.request[api.turns_key], api.unbound(draft)
+            if draft.request[api.turns_key] is not turns:
+                tokens.after = billed(api.read(draft.request, for_model.meter).tokens)
         report.request, report.repairs = draft.request, list(draft.repairs)
     if budget.mode == "shadow":
         report.outcome = "shadow"
@@ -105,8 +111,11 @@ def _left_in_window(budget: Budget, prompt: int) -> int | None:
 
 def _was_trimmed_before(prompt: Prompt, limits: Limits) -> bool:
     """Whether an exchange that now fits as history may have been over the context's limits when it was the newest."""
-    for exchange in prompt.history:
-        hits = sum([len(part.hits()) if isinstance(part, Result) else 1 for part in exchange.clearable])
-        if hits > limits.hits or exchange.tokens > limits.context:
-            return True
-    return False
+    hits: Counter[int] = Counter()
+    tokens: Counter[int] = Counter()
+    for group in prompt.groups[: prompt.loop_start]:
+        hits[group.exchange.start] += sum(
+            [len(part.hits()) if isinstance(part, Result) else 1 for part in group.clearable]
+        )
+        tokens[group.exchange.start] += group.tokens
+    return max(hits.values(), default=0) > limits.hits or max(tokens.values(), default=0) > limits.context

@@ -10,7 +10,7 @@ from gateway.allocate import UNLIMITED, Limits
 from gateway.apis.base.reader import Meter
 from gateway.config.budget import AUTO, Budget
 from gateway.config.models import Config
-from gateway.layouts import finder_for
+from gateway.layouts import finder_for, markers_for
 from gateway.tokens.counter import counter_for
 from gateway.tokens.families import UNKNOWN, Family
 from gateway.tokens.tokenizers import ENCODINGS, ESTIMATE
@@ -37,7 +37,10 @@ class ModelBudget(Struct, frozen=True):
 
 
 @functools.lru_cache(maxsize=4096)
-def model_budget(budget: Budget, family: Family) -> ModelBudget:
+def model_budget(budget: Budget, family: Family, for_summary: bool = False) -> ModelBudget:
+    if for_summary:
+        budget = budget.for_summary()
+    by_summary_limit = for_summary and budget.summary_max_tokens and budget.prompt_key == "input_max_tokens"
     automatic = budget.tokenizer == AUTO
     tokenizer = family.encoding if automatic else budget.tokenizer
     scale = budget.token_scale or (family.scale if automatic else 1)
@@ -47,7 +50,8 @@ def model_budget(budget: Budget, family: Family) -> ModelBudget:
     else:
         exact = tokenizer != ESTIMATE
     counter = counter_for(tokenizer, budget.runes_per_token)
-    meter = Meter(counter, finder_for(budget.layouts), family, scale, automatic, exact and scale == 1)
+    markers = markers_for(budget.pin)
+    meter = Meter(counter, finder_for(budget.layouts), markers, family, scale, automatic, exact and scale == 1)
     limits = Limits(
         prompt=_unscaled(budget.prompt_limit, scale),
         context=_unscaled(budget.context_max_tokens, scale),
@@ -57,7 +61,9 @@ def model_budget(budget: Budget, family: Family) -> ModelBudget:
         stride_share=budget.stride_share,
         pack_context=budget.context_selection == "relevance",
         recall_history=budget.history_selection == "relevance",
-        prompt_key=budget.prompt_key,
+        keep_instructions=budget.keeps_instructions,
+        markers=markers,
+        prompt_key="summary_max_tokens" if by_summary_limit else budget.prompt_key,
     )
     label = family.name if automatic and family.billing == "bound" else tokenizer
     label = label if automatic or label in (*ENCODINGS, ESTIMATE) else "file"

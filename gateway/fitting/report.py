@@ -6,15 +6,16 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from gateway.allocate import Action, Decision, Plan, stub_tokens
+from gateway.allocate import Action, Decision, Plan
 from gateway.apis.base.edits import Repair
 from gateway.fitting.model_budget import ModelBudget
 from gateway.layouts import matching_presets
 from gateway.prompt.arrange import Prompt
+from gateway.prompt.groups import STILL_OPEN
 from gateway.prompt.hits import Hit
 from gateway.prompt.parts import PartId
 from gateway.prompt.results import Result
-from gateway.prompt.turns import PLACES, RESULT, SYSTEM, USER, Turn
+from gateway.prompt.turns import PLACES, RESULT, SYSTEM, USER, Pin, Turn
 from gateway.wire import Json
 
 Outcome = Literal["unchanged", "trimmed", "recovered", "shadow", "refused"]
@@ -68,10 +69,11 @@ class Report:
         """Words the refusal: after `opening`, what is pinned and what to change. `fixed` is all but the turns."""
         prompt, budget = self._prompt, self._budget
         pinned: dict[str, int] = {}
-        for turn in prompt.pinned_turns:
-            name = _PINNED_NAMES.get(turn.role, "newest tool calls")
+        for turn in prompt.pinned_turns():
+            name = "summary" if turn.pin is Pin.SUMMARY else _PINNED_NAMES.get(turn.role, "newest tool calls")
             pinned[name] = pinned.get(name, 0) + turn.tokens - sum(part.tokens for part in (*turn.hits, *turn.results))
-        pinned |= {"stubs of their results": stub_tokens(prompt), **fixed}
+        pinned |= {"stubs of their results": prompt.stub_tokens(), **fixed}
+        pinned["stubs of earlier turns"] = prompt.pinned_tokens + prompt.stub_tokens() - sum(pinned.values())
         itemised = ", ".join(f"{name} {budget.billed(tokens)}" for name, tokens in pinned.items() if tokens)
         sentences = [
             opening,
@@ -87,21 +89,21 @@ class Report:
     def tally(self) -> Tally:
         """The number of items by kind and action. Quicker than counting `items`, as every request needs it."""
         prompt = self._prompt
-        turns, results = 0, len(prompt.newest_results)
-        for exchange in prompt.history:
-            turns += len(exchange.turns)
-            results += exchange.result_count
-        for step in prompt.older_steps:
-            results += step.result_count
+        turns = results = 0
+        for position, group in enumerate(prompt.groups):
+            if position < prompt.loop_start and group.pinned_until != STILL_OPEN:
+                turns += len(group.turns)
+            for turn in group.turns:
+                results += len(turn.results)
         # The history's turns and all results are kept unless there is a decision on them. Every hit has one.
         undecided = {"turn": turns, "tool_result": results, "hit": 0}
-        last_turn = prompt.history[-1].turns[-1].index if turns else -1
+        last_turn = prompt.groups[prompt.loop_start - 1].turns[-1].index if turns else -1
         tally: Tally = {}
         for decision in self._plan.decisions:
             part = decision.part
             if type(part) is not Turn or part.index <= last_turn:
                 undecided[part.kind] -= 1
-            elif part.role is RESULT:  # of a dropped step, and counted by its results
+            elif not _is_item(decision):
                 continue
             key = (part.kind, decision.action)
             tally[key] = tally.get(key, 0) + 1
@@ -125,7 +127,7 @@ class Report:
     @property
     def presets(self) -> list[str]:
         """The presets that would find hits, where none were recognised."""
-        turns = [turn for turn in self._prompt.pinned_turns if turn.role in PLACES]
+        turns = [turn for turn in self._prompt.pinned_turns() if turn.role in PLACES]
         texts = [(prose.text, PLACES[turn.role]) for turn in turns for prose in turn.prose]
         texts = [(text, place) for text, place in texts if 0 < text.count("\n") < _MOST_LINES_FOR_PRESETS]
         return [] if self._prompt.hits else matching_presets(texts)
@@ -133,8 +135,7 @@ class Report:
     def shares(self) -> tuple[Shares, Shares]:
         """As received, and as fitted."""
         prompt, plan, billed = self._prompt, self._plan, self._budget.billed
-        history = sum(exchange.tokens for exchange in prompt.history)
-        before = billed(prompt.tokens - prompt.pinned_tokens - history), billed(history)
+        before = billed(prompt.context_tokens()), billed(prompt.history_tokens())
         after = billed(plan.context_tokens), billed(plan.history_tokens)
         return Shares(self.tokens.before - sum(before), *before), Shares(self.tokens.after - sum(after), *after)
 
@@ -173,15 +174,21 @@ class Report:
         prompt = self._prompt
         decided = {decision.part.id: decision for decision in self._plan.decisions}
         yield from _on_parts(prompt.hits, decided)
-        for groups, is_history in ((prompt.history, True), (prompt.older_steps, False)):
-            for turn in (turn for group in groups for turn in group.turns):
-                parts: list[Hit | Result] = [*turn.results, *turn.hits]
+        for position, group in enumerate(prompt.groups):
+            is_pinned = group.pinned_until == STILL_OPEN
+            for turn in group.turns:
+                parts: list[Hit | Result] = [*turn.results, *(() if is_pinned else turn.hits)]
                 decision = decided.get(turn.id)
-                if is_history or (decision and turn.role is not RESULT):
+                if (position < prompt.loop_start and not is_pinned) or (decision and _is_item(decision)):
                     left = turn.tokens - sum(part.tokens - decided.get(part.id, part).tokens for part in parts)
                     yield f"{turn.index} {turn.role.name.lower()}", decision or Decision(turn, left, (), "kept")
                 yield from _on_parts(parts, decided, with_kept_hits=False)
-        yield from _on_parts(prompt.newest_results, decided)
+
+
+def _is_item(decision: Decision) -> bool:
+    """In the loop, a turn that went with nothing but its results is counted by those."""
+    turn = decision.part
+    return not (type(turn) is Turn and turn.role is RESULT and turn.results and not turn.prose)
 
 
 def _on_parts(

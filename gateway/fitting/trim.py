@@ -3,7 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gateway.allocate import Decision, Limits, Plan, allocate, stub_tokens
+from gateway.allocate import Decision, Limits, Plan, allocate
 from gateway.apis.base.api import Api
 from gateway.apis.base.edits import Draft
 from gateway.apis.base.reader import Reading
@@ -11,7 +11,6 @@ from gateway.fitting.model_budget import ModelBudget
 from gateway.prompt.arrange import Prompt, arrange
 from gateway.prompt.parts import changes_in
 from gateway.prompt.turns import Turn
-from gateway.wire import Json
 
 # Each retry lowers a limit that was passed by this many times the excess. The first nearly always does.
 _MARGINS = (1, 2, 4, 16)
@@ -25,9 +24,8 @@ class Trim(Struct, frozen=True):
     recounted: Prompt | None = None  # the draft as read anew, where the plan's prices might not add up
 
 
-def read(body: Json, api: Api, budget: ModelBudget) -> tuple[Reading, Prompt]:
-    reading = api.read(body, budget.meter)
-    return reading, arrange(reading.turns, sum(reading.fixed.values()), budget.keep_first_turn)
+def arranged(reading: Reading, budget: ModelBudget) -> Prompt:
+    return arrange(reading.turns, sum(reading.fixed.values()), budget.limits.prompt, budget.keep_first_turn)
 
 
 def trim(reading: Reading, prompt: Prompt, api: Api, budget: ModelBudget) -> Trim:
@@ -54,13 +52,17 @@ def _trim_to(limits: Limits, reading: Reading, prompt: Prompt, api: Api, budget:
     if reading.additive and not draft.repairs and all(map(_is_priced_exactly, cuts)):
         return Trim(plan, draft, prompt.pinned_tokens + plan.context_tokens + plan.history_tokens)
     # Tokens merge where text was taken out, and a repair costs some, so count what will really be sent.
-    _, sent = read(draft.request, api, budget)
+    sent = arranged(api.read(draft.request, budget.meter), budget)
     return Trim(plan, draft, sent.tokens, sent)
 
 
 def _is_priced_exactly(cut: Decision) -> bool:
-    """A turn's texts are priced apart but billed as one. A result is planned at no less than its placeholder."""
-    return not isinstance(cut.part, Turn) and cut.tokens >= cut.part.cleared_tokens
+    """The texts of one turn are priced apart but billed as one."""
+    turn = cut.part
+    if not isinstance(turn, Turn):
+        return True
+    notes = [each for each in turn.attachments if each.note_tokens]
+    return len(turn.prose) + len(turn.hits) + len(notes) <= 1
 
 
 def _lowered(limits: Limits, wanted: Limits, prompt: Prompt, trimmed: Trim, margin: int) -> Limits:
@@ -72,14 +74,12 @@ def _lowered(limits: Limits, wanted: Limits, prompt: Prompt, trimmed: Trim, marg
         return max(min(limit, planned) - excess * margin, least) if excess > 0 and limit > least else limit
 
     plan, pinned = trimmed.plan, prompt.pinned_tokens
-    context = sum([part.tokens for part in (*sent.hits, *sent.newest_results)])
-    context += sum([step.tokens for step in sent.older_steps])
-    history = sum([exchange.tokens for exchange in sent.history])
+    context, history = sent.context_tokens(), sent.history_tokens()
     planned = pinned + plan.context_tokens + plan.history_tokens
     lower = replace(
         limits,
         prompt=lowered(limits.prompt, planned, sent.tokens - wanted.prompt, pinned),
-        context=lowered(limits.context, plan.context_tokens, context - max(wanted.context, stub_tokens(sent))),
+        context=lowered(limits.context, plan.context_tokens, context - max(wanted.context, sent.stub_tokens())),
         history=lowered(limits.history, plan.history_tokens, history - wanted.history),
     )
     return limits if lower == limits else lower

@@ -1,8 +1,21 @@
-"""Finds retrieved passages ("hits") in a text, in the layouts that applications already send."""
+"""Recognises what applications and agents already send: retrieved passages ("hits"), and clients' markers."""
 
+from gateway.layouts.clients import Mark, Markers, PinRule, markers_for
 from gateway.layouts.finder import Finder, finder_for, matching_presets
 from gateway.layouts.presets import PRESETS
 from gateway.layouts.rule import Rule
 from gateway.layouts.span import Place, Span
 
-__all__ = ["PRESETS", "Finder", "Place", "Rule", "Span", "finder_for", "matching_presets"]
+__all__ = [
+    "PRESETS",
+    "Finder",
+    "Mark",
+    "Markers",
+    "PinRule",
+    "Place",
+    "Rule",
+    "Span",
+    "finder_for",
+    "markers_for",
+    "matching_presets",
+]

@@ -1,6 +1,6 @@
 """The simplest parts of a prompt, and the forms in which any part can be sent."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, TypeVar
 
 from msgspec import Struct
@@ -43,12 +43,14 @@ class Prose(Part, gc=False):
     whole: str  # with them
     counter: Counter
 
-    def beginning(self, room: int) -> Form | None:
+    def both_ends(self, room: int) -> Form | None:
+        """A request or a verdict often comes last."""
+
         def attempt(tokens: int) -> Form:
-            text = self.counter.beginning(self.text, tokens, self.tokens) + ELLIPSIS
+            text = f" {ELLIPSIS} ".join(self.counter.both_ends(self.text, tokens, self.tokens))
             return Form(self, self.counter.count(text), (Change(self, text),))
 
-        return first_fitting(room, room - 1, attempt, 1)
+        return first_fitting(room, room - 2, attempt, 1)
 
     def removed(self) -> Form:
         return Form(self, 0, (Change(self, None),))
@@ -74,6 +76,7 @@ class _Priced(Protocol):
 
 
 _P = TypeVar("_P", bound=_Priced)
+_T = TypeVar("_T")
 
 
 def first_fitting(room: int, target: int, attempt: Callable[[int], _P | None], least: int = 0) -> _P | None:
@@ -98,3 +101,28 @@ def even_share(sizes: list[int], room: int) -> int:
             return room // waiting
         room, waiting = room - size, waiting - 1
     return max(sizes, default=0)
+
+
+def from_both_ends(length: int) -> Iterator[int]:
+    """The first index, the last, the second, and so on."""
+    return (length - 1 - number // 2 if number % 2 else number // 2 for number in range(length))
+
+
+def shares_at_both_ends(items: Sequence[_T], size: Callable[[_T], int], room: int, least: int) -> dict[int, int | None]:
+    """The first and last items that the room holds, by index: None for a whole one, or else what it must be cut to.
+
+    At most two are cut, and to no less than `least`, as many scraps say less than two good pieces.
+    """
+    sizes: dict[int, int] = {}
+    needed = 0
+    for index in from_both_ends(len(items)):
+        its_size = size(items[index])
+        needed += min(its_size, max(room // 2, least))
+        if needed > room:
+            # What is left beside whole items is still worth the ends of one more.
+            if room - sum(sizes.values()) >= least:
+                return {**dict.fromkeys(sizes), index: room - sum(sizes.values())}
+            break
+        sizes[index] = its_size
+    share = even_share(list(sizes.values()), room)
+    return {index: None if its_size <= share else share for index, its_size in sizes.items()}

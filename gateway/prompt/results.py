@@ -7,12 +7,26 @@ from gateway import wire
 from gateway.layouts import Finder
 from gateway.prompt.hits import BlockHit, Hit, split_hits, to_whole_strings
 from gateway.prompt.json_cut import json_in, omitted, pruned
-from gateway.prompt.parts import ELLIPSIS, OMITTED, Attachment, Change, Form, Part, Prose, changes_in, first_fitting
+from gateway.prompt.lines import with_lines
+from gateway.prompt.parts import (
+    ELLIPSIS,
+    OMITTED,
+    SHORTEST_STUB,
+    Attachment,
+    Change,
+    Form,
+    Part,
+    Prose,
+    changes_in,
+    first_fitting,
+    shares_at_both_ends,
+)
 from gateway.prompt.records import split_records
 from gateway.tokens.counter import Counter
 
 PLACEHOLDER = "(result omitted)"
-_NOTE_TOKENS = 8  # about what it takes to say how much was left out
+_NOTE_TOKENS = 9  # about what it takes to say how much was left out
+RESULT_STUB = SHORTEST_STUB + 12  # with that note
 
 # What a result costs, given its texts and the tokens of its other blocks.
 Billing = Callable[[Sequence[str], int], int]
@@ -28,6 +42,7 @@ class Result(Part, gc=False):
     content: str | Sequence[Part] | None  # None for any other value, which can only be cleared
     counter: Counter
     finder: Finder
+    call: tuple[str, str] | None = None  # the tool's name and its arguments
     _billing: Billing | None = None
     _searched: tuple[list[Part], list[Hit]] | None = None
 
@@ -53,8 +68,13 @@ class Result(Part, gc=False):
     def with_hits(self, hits: Sequence[Form]) -> Form:
         return self._form(changes_in(hits))
 
-    def beginning(self, room: int) -> Form | None:
-        """Without its hits, and cut to the room. None when no beginning of it fits."""
+    def with_lines(self, numbers: Sequence[int]) -> Form:
+        """Only these of `lines_of(self.texts())`."""
+        text = with_lines(self.texts(), numbers)
+        return Form(self, self._price([text], 0), (Change(self, text),))
+
+    def both_ends(self, room: int) -> Form | None:
+        """Without its hits, and cut to the room. None when nothing of it fits."""
         blocks, hits = self._search()
         without_hits = changes_in([hit.removed() for hit in hits])
         rest = [self._removable(block) for block in blocks if not isinstance(block, Hit)]
@@ -112,24 +132,29 @@ class Result(Part, gc=False):
 
 
 def _cut_blocks(blocks: list[Prose | Attachment], values: list[Any], room: int) -> list[Change]:
-    """Keeps blocks while they fit. The first text that does not is cut, and what follows it goes."""
+    """Keeps the first and the last blocks. Media that does not fit gives way to its note, and so costs no text."""
+    most_media = room - min(sum([block.tokens for block in blocks if isinstance(block, Prose)]), room // 2)
+
+    def size(block: Prose | Attachment) -> int:
+        return block.note_tokens if isinstance(block, Attachment) and block.tokens > most_media else block.tokens
+
+    shares = shares_at_both_ends(blocks, size, room, 0)
     changes: list[Change] = []
-    for position, block in enumerate(blocks):
-        if block.tokens <= room:
-            room -= block.tokens
+    for number, block in enumerate(blocks):
+        share = shares.get(number)
+        if number not in shares:  # the first of these stands for them all
+            changes.append(Change(block, OMITTED if number == (len(shares) + 1) // 2 else None))
         elif isinstance(block, Attachment):
-            changes += block.removed().changes
-            room = max(room - block.note_tokens, 0)
-        else:
-            later = blocks[position + 1 :]
-            text = _cut_text(block, values[position], room, sum(rest.tokens for rest in later))
-            return [*changes, Change(block, text), *(Change(rest, None) for rest in later)]
+            if share is not None or block.tokens > most_media:
+                changes += block.removed().changes
+        elif share is not None:
+            changes.append(Change(block, _cut_text(block, values[number], share)))
     return changes
 
 
-def _cut_text(prose: Prose, value: Any, room: int, later_tokens: int) -> str:
+def _cut_text(prose: Prose, value: Any, room: int) -> str:
     """`value` is the JSON that the text spells, if any."""
     if value is not None:  # measured as it will be written, without its spaces and escapes
         return wire.compact(pruned(value, len(prose.counter.beginning(wire.compact(value), room))))
-    beginning = prose.counter.beginning(prose.text, room, prose.tokens)
-    return f"{beginning}{ELLIPSIS} {omitted(prose.tokens + later_tokens - room, 'tokens')}"
+    beginning, end = prose.counter.both_ends(prose.text, room, prose.tokens)
+    return f"{beginning}{ELLIPSIS} {omitted(prose.tokens - room, 'tokens')} {ELLIPSIS}{end}"

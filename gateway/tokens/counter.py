@@ -59,6 +59,14 @@ class Counter:
             reach *= 2
         return text[:length]
 
+    def both_ends(self, text: str, tokens: int, total: int) -> tuple[str, str]:
+        """The beginning and the end of a text of `total` tokens, in about `tokens` together."""
+        beginning = self.beginning(text, tokens - tokens // 2, total)
+        reach = 16 + len(text) * (tokens // 2) * 9 // (8 * max(total, 1))
+        end = text[max(len(text) - reach, len(beginning)) :]
+        excess = self._tokenizer.count(end) - tokens // 2
+        return beginning, end[self._tokenizer.fitting_length(end, excess) :] if excess > 0 else end
+
     def _age(self) -> None:
         self._earlier, self._recent = self._recent, {}
 

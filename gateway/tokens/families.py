@@ -45,7 +45,8 @@ class Family(msgspec.Struct, frozen=True, cache_hash=True):
     modern_cap: bool = False  # refuses `max_tokens`
     max_output: int | None = None
     binds_thinking: bool = False
-    defers_tools: bool = False  # knows Anthropic's own tools, and loads deferred ones only when they are named
+    demands_reasoning: bool = False  # with tools, refuses an earlier answer that comes without its own
+    anthropic: bool = False  # has Anthropic's own tools, and is not shown what its API defers, compacts or expires
     images: Tiles | Patches = Patches(1, most=1600, side=28)
     audio_per_second: int = 32
 
@@ -94,7 +95,7 @@ _CLAUDE_4 = Family(
     hidden_thinking=30,
     hidden_citations=560,
     hidden_call=50,
-    defers_tools=True,
+    anthropic=True,
 )
 _CLAUDE_4_5 = replace(_CLAUDE_4, hidden_tools=510)
 # From 4.7 a new tokenizer spends about a third more, and images keep more of their size.
@@ -104,7 +105,7 @@ _CLAUDE_4_7 = replace(
 _CLAUDE_4_8 = replace(_CLAUDE_4_7, hidden_tools=380)
 _CLAUDE_5 = replace(_CLAUDE_4_8, reasons=True)
 
-_DEEPSEEK = replace(UNKNOWN, name="deepseek", hidden=0, hidden_tools=240, hidden_call=45)
+_DEEPSEEK = replace(UNKNOWN, name="deepseek", hidden=0, hidden_tools=240, hidden_call=45, demands_reasoning=True)
 _GEMINI = replace(UNKNOWN, name="gemini", hidden=0, hidden_tools=30)
 _GROK = replace(UNKNOWN, name="grok", hidden=190, hidden_tools=50, reasons=True)
 _LLAMA = replace(UNKNOWN, name="llama", scale=1.06, hidden=30)

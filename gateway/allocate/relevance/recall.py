@@ -2,16 +2,26 @@
 
 from collections.abc import Sequence
 
+from msgspec import Struct
+
 from gateway.allocate.relevance.terms import matches, rarities, terms
-from gateway.prompt.turns import USER, Group
+from gateway.prompt.turns import USER, Turn
 
 RECENT_SHARE = 1 / 3  # of both limits, before any exchange is recalled
 NEARBY = {-2: 0.2, -1: 0.3, 0: 1, 1: 0.3, 2: 0.2}  # a topic lasts for several exchanges, and a chance match does not
 WEAKEST = 0.25  # of the best score; a weaker match is worth less than the recent exchange that it would displace
 
 
-def recall(history: Sequence[Group], question: str, room: int, most_turns: int) -> list[int]:
-    """The positions of the exchanges to keep, in order. The newest is known to fit."""
+class Candidate(Struct, frozen=True):
+    """An exchange."""
+
+    turns: list[Turn]
+    cleared_tokens: int
+    spoken_turns: int
+
+
+def recall(history: Sequence[Candidate], question: str, room: int, most_turns: int) -> list[int]:
+    """The positions of the exchanges to keep, in order. The newest always stays."""
     kept: set[int] = set()
     tokens = turns = 0
 
@@ -38,7 +48,7 @@ def recall(history: Sequence[Group], question: str, room: int, most_turns: int) 
     return sorted(kept)
 
 
-def _matching(history: Sequence[Group], question: str) -> list[int]:
+def _matching(history: Sequence[Candidate], question: str) -> list[int]:
     """The exchanges worth recalling: the best first, and of equals the newer."""
     asked = terms(question)
     shared = [terms(_said(exchange)) & asked for exchange in history]
@@ -52,11 +62,11 @@ def _matching(history: Sequence[Group], question: str) -> list[int]:
     return sorted([position for position in reversed(scores) if scores[position] >= least], key=lambda at: -scores[at])
 
 
-def _said(exchange: Group) -> str:
+def _said(exchange: Candidate) -> str:
     """Its hits and tool results are left out, as they may be cleared."""
     return "\n".join([prose.text for turn in exchange.turns for prose in turn.prose])
 
 
-def _stands_alone(exchange: Group) -> bool:
+def _stands_alone(exchange: Candidate) -> bool:
     """Half an exchange, out of its place, would put two messages of one role side by side."""
     return exchange.turns[0].role is USER and exchange.turns[-1].role is not USER

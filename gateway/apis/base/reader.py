@@ -1,6 +1,7 @@
 """Reads a request into turns and counts them. Each API's reader adds its own roles, blocks and billing."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, ClassVar
 
 from msgspec import Struct
@@ -9,11 +10,11 @@ from gateway.apis.base.cache_marks import move_cache_marks
 from gateway.apis.base.edits import Edit, Path, RepairEdits
 from gateway.apis.base.estimates import Estimator
 from gateway.errors import BadRequest
-from gateway.layouts import Finder, Place, Span
+from gateway.layouts import Finder, Mark, Markers, Place, Span
 from gateway.prompt.hits import BlockHit, Hit, split_hits
 from gateway.prompt.parts import OMITTED, Attachment, Part, Prose
 from gateway.prompt.results import PLACEHOLDER, Result
-from gateway.prompt.turns import ANSWER, CALL, PLACES, SYSTEM, USER, Role, Turn
+from gateway.prompt.turns import ANSWER, CALL, PLACES, RESULT, SYSTEM, USER, Pin, Role, Turn
 from gateway.tokens.counter import Counter
 from gateway.tokens.families import Family
 from gateway.wire import Json
@@ -29,6 +30,7 @@ SPEAKERS: dict[str, tuple[Role, Place | None]] = {
 }
 UNKNOWN_SPEAKER = (CALL, None)
 
+_CAPTION_TOKENS = 32  # of the text beside a screenshot; more is an instruction
 _PRIMING = 3  # of the reply, where the family's is not known
 _FREE_CHOICES = ("auto", "none", "allowed_tools", None)
 
@@ -41,6 +43,7 @@ class Meter(Struct, frozen=True):
 
     counter: Counter
     finder: Finder
+    markers: Markers
     family: Family
     scale: float  # billed tokens for each of the tokenizer's
     allowances: bool  # whether to allow for the text that the provider adds
@@ -55,7 +58,12 @@ class Reading(Struct, frozen=True):
     fixed: dict[str, int]  # costs outside the turns, by the name that a refusal gives them
     exact: bool
     additive: bool  # whether a change to a hit, or the loss of a turn, leaves the price of all else as it is
+    asks_for_summary: bool  # of its conversation, which the client will then replace
     repair_rules: list[RepairRule]  # only those that this request can need, as each walks all of it
+
+    @property
+    def tokens(self) -> int:
+        return sum(self.fixed.values()) + sum([turn.tokens for turn in self.turns])
 
 
 class Reader(Estimator):
@@ -70,17 +78,25 @@ class Reader(Estimator):
         super().__init__(meter.counter, meter.family, scale=meter.scale, allowances=meter.allowances, exact=meter.exact)
         self.body = body
         self.finder = meter.finder
+        self.markers = meter.markers
         self.turns: list[Turn] = []
+        self.calls: dict[str, tuple[str, str]] = {}  # each tool's name and arguments, by the id of its call
         self.fixed: dict[str, int] = {}
         self.additive = True
+        self.asks_for_summary = False
+        self._before_summaries: set[Path] = set()  # the ids of turns whose answer is a summary
         self.repair_rules: list[RepairRule] = []
         self._has_blocks = False
         self._placeholder_tokens = self.count(PLACEHOLDER)
 
     def reading(self) -> Reading:
         self.read()
+        if self._before_summaries:
+            for before, turn in pairwise(self.turns):
+                if before.id in self._before_summaries and turn.role is not USER:
+                    turn.pin = Pin.SUMMARY
         rules = [move_cache_marks, *self.repair_rules] if self._has_blocks else self.repair_rules
-        return Reading(self.body, self.turns, self.fixed, self.exact, self.additive, rules)
+        return Reading(self.body, self.turns, self.fixed, self.exact, self.additive, self._asks_for_summary(), rules)
 
     def read(self) -> None:
         """Fills `turns`, `fixed` and `repair_rules`."""
@@ -115,6 +131,28 @@ class Reader(Estimator):
             return self._turn_of_blocks(Turn(at, framing, index, role), self._blocks(content, path), place)
         return Turn(at, framing + self.price(content), index, role)
 
+    def from_user(self, turn: Turn, content: Any, path: Path) -> Turn:
+        """Says what a message in the user's role is, whether it has results or not. `turns` holds those before it."""
+        marks = [self.markers.of_user_text(prose.whole) for prose in turn.prose]
+        turn.standing = Mark.STANDING in marks or any([self.markers.pins(prose.text) for prose in turn.prose])
+        if Mark.SUMMARY in marks:
+            turn.pin = Pin.SUMMARY
+        if Mark.SUMMARY_FOLLOWS in marks:
+            self._before_summaries.add(turn.id)
+        only_clients = all([mark is Mark.REMINDER or mark is Mark.STANDING for mark in marks])
+        if turn.role is RESULT:
+            turn.instructs = not only_clients
+            return turn
+        before = next((each for each in reversed(self.turns) if each.role is not SYSTEM), None)
+        if before is None or before.role is USER or not _is_observation(turn, marks, before):
+            turn.instructs = not (marks and only_clients)
+            return turn
+        if before.role is ANSWER:
+            before.role = CALL
+        return Turn(
+            turn.id, turn.tokens, turn.index, RESULT, (), (self.result(content, path, None),), standing=turn.standing
+        )
+
     def result(self, content: Any, path: Path, call_id: Any) -> Result:
         if type(content) is str:
             tokens = self.count(content)
@@ -125,7 +163,7 @@ class Reader(Estimator):
             tokens, content = self.price(content), None
         cleared = self._placeholder_tokens if tokens > self._placeholder_tokens else tokens
         name = call_id if type(call_id) is str else None
-        return Result(path, tokens, name, cleared, content, self.counter, self.finder)
+        return Result(path, tokens, name, cleared, content, self.counter, self.finder, self.calls.get(name or ""))
 
     def attachment(self, tokens: int, path: Path) -> Attachment:
         """A block that can only stay or give way to a note."""
@@ -153,6 +191,14 @@ class Reader(Estimator):
     def bounded_schema(self, schema: Any) -> int:
         self.exact = False
         return self.json(schema) + self.allowance(self.family.hidden_schema)
+
+    def _asks_for_summary(self) -> bool:
+        if self.asks_for_summary or not self.turns:
+            return self.asks_for_summary
+        first, last = self.turns[0], next((turn for turn in reversed(self.turns) if turn.role is not SYSTEM), None)
+        marks = [self.markers.of_system_text(prose.whole) for prose in first.prose if first.role is SYSTEM]
+        marks += [self.markers.of_user_text(prose.whole) for prose in last.prose] if last and last.instructs else ()
+        return Mark.SUMMARY_REQUEST in marks
 
     def _blocks(self, content: list[Any], path: Path) -> list[Part]:
         self._has_blocks = True
@@ -227,6 +273,17 @@ class Reader(Estimator):
         if hits:
             self.additive = False  # tokens merge where the texts meet, so a hit's price depends on its neighbours
         return self.counter.joined(texts)
+
+
+def _is_observation(turn: Turn, marks: list[Mark | None], before: Turn) -> bool:
+    """Whether a user message that follows the model's is the client speaking, and not the user."""
+    if marks and Mark.INSTRUCTION not in marks and marks[0] is Mark.OBSERVATION:
+        return True
+    if marks and all([mark is Mark.REMINDER for mark in marks]) and not (turn.attachments or turn.hits):
+        return True
+    # Most APIs take no image in a result, so a client sends a tool's screenshot after it.
+    shows = turn.attachments or any([prose.whole == OMITTED for prose in turn.prose[1:]])
+    return before.role is RESULT and bool(shows) and sum([prose.tokens for prose in turn.prose]) <= _CAPTION_TOKENS
 
 
 def _kind(setting: Any) -> Any:

@@ -17,7 +17,7 @@ from gateway.apis.openai_billing import (
 )
 from gateway.prompt.parts import Attachment
 from gateway.prompt.records import record_hit
-from gateway.prompt.turns import ANSWER, CALL, RESULT, SYSTEM, Turn
+from gateway.prompt.turns import ANSWER, CALL, RESULT, SYSTEM, USER, Turn
 from gateway.tokens.counter import Counter
 from gateway.wire import Json, dig, listed, text_or_none
 
@@ -57,6 +57,8 @@ class ChatReader(Reader):
                 continue
             role, place = SPEAKERS.get(name, UNKNOWN_SPEAKER) if type(name) is str else UNKNOWN_SPEAKER
             turn = self.turn(index, role, message.get("content"), path, place, FRAMING)
+            if role is USER:
+                turn = self.from_user(turn, message.get("content"), path)
             parallel = seen = 0
             calls, usual = message.get("tool_calls"), _USUAL_FIELDS.issuperset(message)
             if not usual or (calls and type(calls) is not list):
@@ -84,6 +86,8 @@ class ChatReader(Reader):
                 and type(arguments := function.get("arguments")) is str
             ):
                 functions.append((name, arguments))
+                if type(call_id := call.get("id")) is str:
+                    self.calls[call_id] = functions[-1]
             else:
                 turn.tokens += self.unknown(call) + self._call_framing
         if len(functions) > 1 and self.family.billing != "bound":
@@ -105,7 +109,8 @@ class ChatReader(Reader):
             if message.get(field):
                 tokens = self.unknown(message[field])
                 turn.tokens += tokens
-                if turn.role is ANSWER:  # beside calls, DeepSeek requires it
+                # Beside calls providers demand it, and some do for every answer of a request with tools.
+                if turn.role is ANSWER and not (self.family.demands_reasoning and self.body.get("tools")):
                     turn.attachments = [*turn.attachments, Attachment((*turn.id, field), tokens)]
 
     def _read_documents(self) -> None:

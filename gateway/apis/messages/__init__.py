@@ -8,8 +8,8 @@ from gateway.apis.base.api import Api, Usage
 from gateway.apis.base.cap import CapFields
 from gateway.apis.base.edits import Draft, Path, Put
 from gateway.apis.messages.echo import MessagesEcho
-from gateway.apis.messages.reader import THINKING, MessagesReader
-from gateway.apis.messages.repairs import blocks_of
+from gateway.apis.messages.reader import MessagesReader
+from gateway.apis.messages.repairs import THINKING, blocks_of, remove_bound_thinking
 from gateway.tokens.families import Family
 from gateway.wire import Json, amount, dig, listed
 
@@ -61,6 +61,8 @@ class MessagesApi(Api):
         thinking = asked if isinstance(asked, dict) else {"type": "adaptive"}
         if thinking.get("type") == "disabled":
             return draft
+        if thinking.get("type") == "between_tools":
+            return draft.edited((), remove_bound_thinking(draft.request, (), 0))
         unbound = thinking | {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
         if unbound != asked:
             draft = draft.edited((), {"thinking_unbound": [Put(("thinking",), unbound)]})

@@ -3,16 +3,17 @@
 from collections.abc import Iterable
 from typing import Any
 
+from gateway import wire
 from gateway.apis.base.edits import Path
 from gateway.apis.base.reader import FRAMING, SPEAKERS, UNKNOWN_SPEAKER, Reader
 from gateway.apis.messages import repairs
+from gateway.apis.messages.repairs import THINKING
 from gateway.prompt.hits import BlockHit, as_name
 from gateway.prompt.parts import OMITTED, Attachment, Part, Prose
-from gateway.prompt.turns import ANSWER, CALL, RESULT, SYSTEM, Turn
+from gateway.prompt.turns import ANSWER, CALL, RESULT, SYSTEM, USER, Pin, Turn
 from gateway.wire import Json, dig, listed, text_or_none
 
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
-THINKING = ("thinking", "redacted_thinking")
 _SIGNATURE_ENVELOPE = 400  # characters of a signature that hold no thinking
 # Anthropic writes the definitions of its own tools. In billed tokens, by the tool's type without its date.
 _OWN_TOOLS = {
@@ -29,7 +30,10 @@ _OWN_TOOLS = {
 class MessagesReader(Reader):
     def read(self) -> None:
         body, family = self.body, self.family
-        self._calls: dict[str, int] = {}
+        self._call_indexes: dict[str, int] = {}
+        self._references = 0  # to deferred tools, so far
+        self._thinking = dig(body, "thinking", "type")
+        self.asks_for_summary = bool(body.get("compaction"))
         self._call_framing = self.allowance(family.hidden_call) or FRAMING
         self._stored = bool(dig(body, "thread", "previous_message_id"))
         self.exact = self.exact and family.billing == "bound" and not self._stored  # OpenAI's rules do not hold here
@@ -40,8 +44,7 @@ class MessagesReader(Reader):
             self.fixed["tools"] = self._tools(tools)
         if system := body.get("system"):
             self.turns.append(self.turn(-1, SYSTEM, system, ("system",), "system", FRAMING))
-        for index, message in enumerate(self.messages("messages")):
-            self._read_message(index, message)
+        self._read_messages(self.messages("messages"))
         self.read_framing()
         if self._cites:
             self.additive = False  # the instructions go with the last source that can be cited
@@ -52,6 +55,8 @@ class MessagesReader(Reader):
         if tokens := sum([self.unknown(text) for edit in compactions if (text := dig(edit, "instructions"))]):
             self.fixed["compaction instructions"] = tokens
         self.repair_rules += (repairs.move_system_messages, repairs.leave_out_notes)
+        if self._thinking == "between_tools" and family.binds_thinking:
+            self.repair_rules.append(repairs.remove_bound_thinking)
         if self._cites:
             self.repair_rules.append(repairs.keep_source_numbers)
         if self._cites or self._has_server_results:
@@ -60,10 +65,13 @@ class MessagesReader(Reader):
     def read_block(self, block: Json, path: Path) -> Part:
         kind = block.get("type")
         if kind == "tool_result" or kind == "mcp_tool_result":
-            return self.result(block.get("content"), (*path, "content"), block.get("tool_use_id"))
+            references = self._references
+            result = self.result(block.get("content"), (*path, "content"), block.get("tool_use_id"))
+            return result if self._references == references else Part(path, result.tokens)
         if kind in _CALLS:
-            name = text_or_none(block.get("name")) or ""
-            return Part(path, self.count(name) + self.json(block.get("input")) + self._call_framing)
+            name, arguments = text_or_none(block.get("name")) or "", wire.compact(block.get("input"))
+            self.calls[text_or_none(block.get("id")) or ""] = name, arguments
+            return Part(path, self.count(name) + self.count(arguments) + self._call_framing)
         if kind == "thinking":  # the text may be a summary, or empty, and the signature then holds the rest
             encrypted = self.encrypted(block.get("signature"), _SIGNATURE_ENVELOPE)
             return Part(path, max(self.unknown(block.get("thinking")), encrypted))
@@ -75,11 +83,12 @@ class MessagesReader(Reader):
         """A reference, wherever it stands, loads the deferred tool that it names."""
         if dig(value, "type") != "tool_reference":
             return super().unknown(value)
+        self._references += 1
         name = text_or_none(value.get("tool_name") or value.get("name")) or ""
         return super().unknown(value) + self._deferred.get(name, 0)
 
     def _tools(self, tools: list[Any]) -> int:
-        if not self.family.defers_tools:
+        if not self.family.anthropic:
             return self.bounded_tools(tools)
         loaded = []
         for tool in tools:
@@ -90,11 +99,19 @@ class MessagesReader(Reader):
         own = [_OWN_TOOLS.get(str(dig(tool, "type")).rpartition("_")[0], 0) for tool in loaded]
         return self.bounded_tools(loaded) + self.allowance(sum(own))
 
+    def _read_messages(self, messages: list[Json]) -> None:
+        last_user = next((at for at in reversed(range(len(messages))) if messages[at].get("role") == "user"), -1)
+        for index, message in enumerate(messages):
+            # Such a message is no longer shown, so it costs nothing and is no part of the prompt.
+            if not (index < last_user and "clear_at" in message and self.family.anthropic and repairs.expires(message)):
+                self._read_message(index, message)
+
     def _read_message(self, index: int, message: Json) -> None:
         name, content, path = message.get("role"), message.get("content"), ("messages", index, "content")
         role, place = SPEAKERS.get(name, UNKNOWN_SPEAKER) if type(name) is str else UNKNOWN_SPEAKER
         blocks = content if isinstance(content, list) else ()
-        call_index, answers_stored_call = index, False
+        call_index, from_user = index, role is USER
+        pin: Pin | None = None
         hidden_work = []  # the numbers of the blocks with thinking, or with calls that the provider ran by itself
         for number, block in enumerate(blocks):
             kind = block.get("type") if isinstance(block, dict) else None
@@ -106,34 +123,50 @@ class MessagesReader(Reader):
                 else:
                     self._has_server_results = True
                     hidden_work.append(number)
-                call = self._calls.get(text_or_none(block.get("tool_use_id")) or "")
-                if call is None:
-                    answers_stored_call = self._stored
-                elif call < call_index:
+                call = self._call_indexes.get(text_or_none(block.get("tool_use_id")) or "")
+                if call is None and self._stored:
+                    pin = Pin.NEEDED
+                elif call is not None and call < call_index:
                     call_index = call
             elif kind.endswith("tool_use"):
-                self._calls[text_or_none(block.get("id")) or ""] = index
+                self._call_indexes[text_or_none(block.get("id")) or ""] = index
                 if kind != "tool_use":
                     hidden_work.append(number)
                 elif role is ANSWER:
                     role = CALL
             elif kind in THINKING:
                 hidden_work.append(number)
+            elif kind == "compaction" and block.get("content"):  # without any it failed, and is passed over
+                pin = Pin.SUMMARY
+                if self.family.anthropic:  # which ignores all before it
+                    self.turns = [turn for turn in self.turns if turn.index < 0]
+        references = self._references
         turn = self.turn(index, role, content, path, place, FRAMING)
-        turn.answers_stored_call = answers_stored_call
-        # A result straight after its call stays with it anyway.
-        if call_index < index - (role is RESULT):
-            turn.call_index = call_index
         if place is None:
             turn.hits = ()
-        if role is ANSWER and 0 < len(hidden_work) < len(blocks):
+        if from_user and (turn.prose or role is USER):
+            turn = self.from_user(turn, content, path)
+        if self._references > references:  # a deferred tool exists only while a reference names it
+            pin, hidden_work = Pin.NEEDED, []
+        elif hidden_work and hidden_work[0] == 0 and role is CALL and self._opens_manual_thinking():
+            pin = pin or Pin.OPENS_LOOP
+        if pin:
+            turn.pin = pin
+        if call_index < index:
+            turn.call_index = call_index
+        if 0 < len(hidden_work) < len(blocks):
             self._let_answer_outlast(turn, {(*path, number): blocks[number] for number in hidden_work})
         self.turns.append(turn)
 
+    def _opens_manual_thinking(self) -> bool:
+        """With a thinking budget, the first step after a user's message must be sent, and begin with its thinking."""
+        before = next((turn for turn in reversed(self.turns) if turn.role is not SYSTEM), None)
+        return self._thinking == "enabled" and before is not None and (before.role is USER or before.instructs)
+
     def _let_answer_outlast(self, answer: Turn, hidden_work: dict[Path, Json]) -> None:
-        """Makes an answer's thinking and its use of server tools one attachment, so that a trim can keep its text."""
+        """Makes a turn's thinking, with an answer's use of server tools, an attachment, so that a trim can keep the rest."""
         # The results of MCP calls are cleared one by one.
-        if answer.results or not _are_paired(hidden_work.values()):
+        if answer.role is not ANSWER or answer.results or not _are_paired(hidden_work.values()):
             hidden_work = {path: block for path, block in hidden_work.items() if block["type"] in THINKING}
         if hidden_work:
             first, *further = hidden_work

@@ -8,6 +8,7 @@ from gateway.apis.base.edits import Edit, Insert, Move, Path, Put, Remove, Repai
 from gateway.prompt.parts import OMITTED
 from gateway.wire import Json, dig, text_or_none
 
+THINKING = ("thinking", "redacted_thinking")
 _STAND_IN_TOKENS = 15
 _STAND_INS: dict[str, Json] = {
     "document": {"source": {"type": "text", "media_type": "text/plain", "data": OMITTED}},
@@ -87,20 +88,42 @@ def move_system_messages(body: Json, edits: Sequence[Edit], room: int) -> Repair
         return {}
     gone = _gone(edits)
     moves: list[Edit] = []
+    expired: list[Edit] = []
     next_place = len(messages)  # where system text may stand
     user_between = False  # whether a user turn now lies before that place
     next_turn_went = False
+    last_user = max((index for index, message in enumerate(messages) if message.get("role") == "user"), default=-1)
     for index in reversed(range(len(messages))):
         role, path = messages[index].get("role"), ("messages", index)
         if role != "system":
             next_turn_went = path in gone
             if not next_turn_went:
                 next_place, user_between = (index, False) if role == "assistant" else (next_place, True)
+        elif path in gone:
+            continue
+        elif next_turn_went and index < last_user and expires(messages[index]):  # moved, it might be shown again
+            expired.append(Remove(path))
         elif not user_between:
             next_place = index  # what moves here came earlier, so it goes in front
         elif next_turn_went:
             moves.append(Move(path, next_place))
-    return {"system_message_moved": moves[::-1]}
+    return {"system_message_moved": moves[::-1], "expired_system_message_removed": expired[::-1]}
+
+
+def expires(message: Json) -> bool:
+    """Whether it is shown only until the next user message."""
+    return message.get("role") == "system" and message.get("clear_at") == "next_user_message"
+
+
+def remove_bound_thinking(body: Json, edits: Sequence[Edit], room: int) -> RepairEdits:
+    """Thinking of the type `between_tools` cannot be told to drop the blocks that a trim has made stale."""
+    removals: list[Edit] = []
+    for path, block, went in _blocks_and_fates(body, edits):
+        if block.get("type") in THINKING and not went:
+            blocks = value_at(body, path[:-1])
+            is_last_of_all = path[-1] == len(blocks) - 1 and all(dig(each, "type") in THINKING for each in blocks)
+            removals.append(Put(path, {"type": "text", "text": OMITTED}) if is_last_of_all else Remove(path))
+    return {"bound_thinking_removed": removals}
 
 
 def _gone(edits: Sequence[Edit]) -> set[Path]:

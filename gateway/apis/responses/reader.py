@@ -14,7 +14,7 @@ from gateway.apis.openai_billing import (
 from gateway.apis.responses.repairs import remove_answer_ids
 from gateway.prompt.parts import Attachment
 from gateway.prompt.results import Result
-from gateway.prompt.turns import ANSWER, CALL, RESULT, SYSTEM, USER, Turn
+from gateway.prompt.turns import ANSWER, CALL, RESULT, SYSTEM, USER, Pin, Turn
 from gateway.tokens.counter import Counter
 from gateway.wire import Json, dig, listed, text_or_none
 
@@ -34,7 +34,8 @@ class ResponsesReader(Reader):
         if instructions := body.get("instructions"):
             self.turns.append(self.turn(-1, SYSTEM, instructions, ("instructions",), "system", FRAMING))
         if isinstance(body.get("input"), str):
-            self.turns.append(self.turn(-1, USER, body["input"], ("input",), "user", FRAMING))
+            turn = self.turn(-1, USER, body["input"], ("input",), "user", FRAMING)
+            self.turns.append(self.from_user(turn, body["input"], ("input",)))
         elif body.get("input") is not None:
             self._read_items(self.messages("input"))
         self.read_framing()
@@ -56,20 +57,26 @@ class ResponsesReader(Reader):
             if type(kind) is not str or not kind:
                 kind = "message" if "role" in item else ""
             turn = self._read_item(index, kind, item)
-            if turn.role is RESULT:
+            if turn.role is RESULT and kind != "message":
                 call_id = item.get("call_id") or item.get("approval_request_id") or item.get("id")
                 turn.call_index = calls.get(call_id) if type(call_id) is str else None
-                turn.answers_stored_call = stored and turn.call_index is None
+                if kind == "tool_search_output" or (stored and turn.call_index is None):
+                    turn.pin = Pin.NEEDED
             elif turn.role is ANSWER:
                 answers.append(turn)
-            elif kind == "message":
-                if turn.role is USER:
+            elif kind == "message" or turn.role is USER or turn.role is SYSTEM:
+                if turn.role is RESULT:
+                    answers.clear()
+                elif turn.role is USER:
                     if hidden_work and len(answers) == 1 and hidden_work[-1].index == answers[0].index - 1:
                         self._let_answer_outlast(hidden_work, answers[0].index, items)
                     answers.clear()
                     hidden_work.clear()
             elif type(call_id := item.get("call_id")) is str:
                 calls[call_id] = index
+                name, arguments = item.get("name"), item.get("arguments") or item.get("input")
+                if type(name) is type(arguments) is str:
+                    self.calls[call_id] = name, arguments
                 while answers:  # text that leads up to a call is tool traffic
                     answers.pop().role = CALL
             elif kind == "mcp_approval_request":
@@ -109,7 +116,8 @@ class ResponsesReader(Reader):
         if kind == "message":
             role, place = SPEAKERS.get(text_or_none(item.get("role")) or "", UNKNOWN_SPEAKER)
             framing = FRAMING + self._surcharges.answer if role is ANSWER else FRAMING
-            return self.turn(index, role, item.get("content"), (*path, "content"), place, framing)
+            turn = self.turn(index, role, item.get("content"), (*path, "content"), place, framing)
+            return self.from_user(turn, item.get("content"), (*path, "content")) if role is USER else turn
         return self._read_rarer_item(index, kind, item)
 
     def _read_rarer_item(self, index: int, kind: str, item: Json) -> Turn:
@@ -129,9 +137,19 @@ class ResponsesReader(Reader):
         # Later turns rely on the tools and settings that these two bring, so they are pinned.
         if kind == "additional_tools":
             tokens = self._surcharges.responses_added_tools + self._definitions(listed(item.get("tools")))
-            return Turn(path, tokens, index, SYSTEM)
+            return Turn(path, tokens, index, SYSTEM, pin=Pin.NEEDED)
         if kind == "configuration_update":
-            return Turn(path, FRAMING + self.unknown(item), index, SYSTEM)
+            return Turn(path, FRAMING + self.unknown(item), index, SYSTEM, pin=Pin.NEEDED)
+        if kind == "compaction":
+            return Turn(path, self._call_framing + self.unknown(item), index, SYSTEM, pin=Pin.SUMMARY)
+        if kind == "compaction_trigger":
+            self.asks_for_summary = index == len(self.body["input"]) - 1
+            return Turn(path, self._call_framing + self.unknown(item), index, SYSTEM, pin=Pin.NEEDED)
+        if kind == "agent_message":  # a delegated task, or a subagent's report
+            framing = self._call_framing + self.unknown(item | {"content": None})
+            turn = self.turn(index, USER, item.get("content"), (*path, "content"), None, framing)
+            turn.instructs = turn.standing = True
+            return turn
         if kind.endswith("_output") or kind == "mcp_approval_response":
             return Turn(path, FRAMING + self.unknown(item), index, RESULT)
         return Turn(path, self._call_framing + self.unknown(item), index, CALL)

@@ -1,0 +1,88 @@
+"""A result as lines, and the names in them: ids, identifiers and file names, which a later call may have to copy."""
+
+import re
+from collections.abc import Container, Iterator, Sequence
+from itertools import count
+from typing import Any
+
+from gateway import wire
+from gateway.prompt.json_cut import json_in, with_note
+
+_NOTE = "(result omitted, but for these lines)"
+_LONGEST_LINE = 200  # characters
+_PIECE = re.compile(rf".{{1,{_LONGEST_LINE}}}(?!\S)|.{{1,{_LONGEST_LINE}}}")
+_SHORT_FIELD = 80  # characters
+_EXTENSIONS = (
+    "py|pyi|[jt]sx?|json|java|go|rs|rb|php|[ch]|[ch]pp|cs|sh|sql|md|rst|txt|csv|pdf|html|css|xml|ya?ml|toml|cfg"
+)
+_WORD = re.compile(rf"[\w-]++(?:\.(?:{_EXTENSIONS})\b|(?<=[\w-]{{6}}))", re.ASCII)
+_PLAIN = re.compile(r"[A-Za-z][a-z-]*|-+|[a-z_-]{1,7}")
+_GONE = object()
+
+
+def names_in(text: str) -> list[str]:
+    """Its words that a model could not guess: with a digit, a file's ending, an underscore or inner capitals."""
+    return [word for word in _WORD.findall(text) if not _PLAIN.fullmatch(word)]
+
+
+def lines_of(texts: Sequence[str]) -> list[str]:
+    """In JSON, a line is the short fields of one record, or a line of a long string."""
+    if (value := _json_of(texts)) is None:
+        return _text_lines("\n".join(texts))
+    return list(_json_lines(value))
+
+
+def with_lines(texts: Sequence[str], numbers: Sequence[int]) -> str:
+    """Only these of `lines_of(texts)`. JSON stays JSON, and each line stays under its keys."""
+    if (value := _json_of(texts)) is None:
+        lines = _text_lines("\n".join(texts))
+        return "\n".join([_NOTE, *[lines[number] for number in numbers if number < len(lines)]])
+    kept = _json_with(value, set(numbers), count())
+    return wire.compact(_NOTE if kept is _GONE else with_note(kept, _NOTE))
+
+
+def _json_of(texts: Sequence[str]) -> Any:
+    return json_in(texts[0]) if len(texts) == 1 else None
+
+
+def _text_lines(text: str) -> list[str]:
+    lines = text.split("\n")
+    if max(map(len, lines)) <= _LONGEST_LINE:
+        return lines
+    return [piece for line in lines for piece in _PIECE.findall(line)]
+
+
+def _is_short(value: Any) -> bool:
+    return len(value) <= _SHORT_FIELD if isinstance(value, str) else not isinstance(value, dict | list)
+
+
+def _json_lines(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield wire.compact({key: member for key, member in value.items() if _is_short(member)})
+        for member in value.values():
+            if not _is_short(member):
+                yield from _json_lines(member)
+    elif isinstance(value, list):
+        for element in value:
+            yield from _json_lines(element)
+    else:
+        yield from _text_lines(value) if isinstance(value, str) else [wire.compact(value)]
+
+
+def _json_with(value: Any, numbers: Container[int], counter: Iterator[int]) -> Any:
+    """Walks as `_json_lines` does, so that `counter` gives each line its number."""
+    kept: Any
+    if isinstance(value, dict):
+        with_fields = next(counter) in numbers
+        members = {
+            key: (member if with_fields else _GONE) if _is_short(member) else _json_with(member, numbers, counter)
+            for key, member in value.items()
+        }
+        kept = {key: member for key, member in members.items() if member is not _GONE}
+    elif isinstance(value, list):
+        kept = [each for element in value if (each := _json_with(element, numbers, counter)) is not _GONE]
+    elif isinstance(value, str):
+        kept = "\n".join([line for line in _text_lines(value) if next(counter) in numbers])
+    else:
+        return value if next(counter) in numbers else _GONE
+    return kept or _GONE
