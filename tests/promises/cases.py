@@ -14,6 +14,7 @@ from tests.support.anatomy import Anatomy
 from tests.support.changes import repairs_shown
 from tests.support.conversations import requests, requests_with_sources, searches
 from tests.support.drawing import mostly
+from tests.support.pinned import pinned_size
 from tests.support.recount import Recount
 
 SEED = int(os.environ.get("PROMISES_SEED", "0"))  # another seed draws other cases
@@ -46,6 +47,10 @@ class Case:
         except gateway.PromptTooLong:
             return None
 
+    @functools.cached_property
+    def refitted(self):
+        return self.fit(self.fitted.request)
+
     @property
     def outcome(self):
         return self.fitted.report.outcome if self.fitted else "refused"
@@ -75,6 +80,26 @@ class Case:
         totals = [self.budget[key] for key in ("input_max_tokens", "context_window") if key in self.budget]
         reserved = self.budget.get("response_max_tokens", 0) + self.budget["prompt_safety_tokens"]
         return min(totals, default=float("inf")) - reserved
+
+    @property
+    def unanswered(self):
+        """The pinned user messages that only lead in to a later one."""
+        return self.received.lead_ins + self.received.first_turn[:-1]
+
+    @functools.cached_property
+    def is_crowded(self):
+        """Whether those may not fit beside the rest of what is pinned."""
+        if not self.unanswered:
+            return False
+        return self.received.stored or pinned_size(self.received, self.budget, citing=True) > self.prompt_limit
+
+    @functools.cached_property
+    def has_long_later_system(self):
+        """Whether system text inside the conversation may be beyond its quarter of the prompt limit."""
+        if not self.received.later_system:
+            return False
+        recount = Recount(self.received, self.budget)
+        return recount.later_system + recount.doubt + recount.billed(1) > self.prompt_limit / 4
 
 
 @st.composite

@@ -1,7 +1,6 @@
 """The gateway often adds up the prices of what stays, and does not count again. The sum must be what a count gives."""
 
 from tests.promises.cases import any_cases, for_any
-from tests.promises.known_faults import has_shares_of_the_plan
 from tests.promises.seams import seam_cases
 
 for_any_case_or_seam = for_any(any_cases, seam_cases, forwarded=True)
@@ -28,5 +27,4 @@ def test_the_forwarded_request_is_within_the_limits_on_its_shares(case):
 
 @for_any_case_or_seam
 def test_the_shares_are_those_of_the_forwarded_request(case):
-    if not has_shares_of_the_plan(case):
-        assert case.fitted.report.shares()[1] == counted(case).shares()[0]
+    assert case.fitted.report.shares()[1] == case.refitted.report.shares()[0]

@@ -3,19 +3,20 @@
 import math
 
 from tests.promises.cases import Case, for_any_case, for_any_forwarded_case
-from tests.support.anatomy import HIT, OMITTED, SOURCES, TURNS_KEY, hits_in
+from tests.support.anatomy import TURNS_KEY, hits_in
 from tests.support.changes import CAP_FIELDS
+from tests.support.pinned import RESULT_STUB, pinned_size
 from tests.support.recount import Recount
-
-STUB = 44  # of a newest result, with its note; pinned, so no limit takes it
 
 
 def spoken(anatomy):
-    return sum(message.kind in ("user", "answer") for message in anatomy.history)
+    """The exchange of a pinned first turn is outside the window."""
+    counted = [message for message in anatomy.history if message not in anatomy.first_exchange]
+    return sum(message.kind in ("user", "answer") for message in counted)
 
 
 def stubs(anatomy):
-    return STUB * sum(len(message.results) for message in anatomy.newest_step)
+    return RESULT_STUB * sum(len(message.results) for message in anatomy.newest_step)
 
 
 @for_any_forwarded_case
@@ -38,9 +39,10 @@ def test_the_reported_counts_are_the_recounts(case):
 @for_any_forwarded_case
 def test_the_shares_as_received_are_the_recounts(case):
     recount, (shares, _) = Recount(case.received, case.budget), case.fitted.report.shares()
-    if not case.received.stored:
-        assert recount.context <= shares.context <= recount.context + recount.doubt
-        assert recount.memory <= shares.history <= recount.memory + recount.doubt
+    if not (case.received.stored or case.is_crowded):
+        doubt = recount.doubt + recount.pinned_in_part + recount.later_system * case.has_long_later_system
+        assert recount.context <= shares.context <= recount.context + doubt
+        assert recount.memory <= shares.history <= recount.memory + doubt
 
 
 @for_any_forwarded_case
@@ -48,7 +50,8 @@ def test_hits_and_turns_are_within_their_numbers(case):
     sent, chunks = case.sent, case.budget.get("context_max_chunks", math.inf)
     assert len(sent.hits) <= chunks
     assert all(len(hits_in(content)) <= chunks for message in sent.loop for content in message.results.values())
-    assert sent.stored or spoken(sent) <= case.budget.get("history_window_turns", math.inf)
+    if not (sent.stored or "pin" in case.budget):  # an exchange with a standing part is outside the window
+        assert spoken(sent) <= case.budget.get("history_window_turns", math.inf)
 
 
 @for_any_forwarded_case
@@ -72,13 +75,15 @@ def test_a_prompt_that_just_meets_every_limit_is_not_trimmed(case):
     if received.stored:
         return
     shares, _ = report.shares()
-    most_in_a_result = 12  # three parts of four hits
+    later_system = Recount(received, case.budget).later_system
+    later_system *= 2 * (later_system > report.tokens.before / 4 - 10)  # beyond its quarter it is no longer pinned
+    most_in_a_result = 16  # four parts of four hits
     limits = {
         "input_max_tokens": report.tokens.before + case.budget.get("response_max_tokens", 0),
         "prompt_safety_tokens": 0,
         "context_window": None,
-        "context_max_tokens": shares.context,
-        "memory_max_tokens": shares.history,
+        "context_max_tokens": shares.context + later_system,
+        "memory_max_tokens": shares.history + later_system,
         "context_max_chunks": max(len(received.hits), most_in_a_result * bool(received.loop)),
         "history_window_turns": max(spoken(received), 1),  # 0 keeps none, not even tool traffic
     }
@@ -90,24 +95,10 @@ def test_a_prompt_that_just_meets_every_limit_is_not_trimmed(case):
 @for_any_case
 def test_a_request_is_refused_only_when_its_pinned_text_does_not_fit(case):
     """With nothing pinned but what the contract names, a budget of that size is enough."""
-    received, key = case.received, TURNS_KEY[case.api]
+    received = case.received
     # A short source that may be cited is its own stub, and brings the provider's instructions on citing along.
     if received.stored or any("'enabled': True" in str(each.results) for each in received.newest_step):
         return
-    kept = [message.raw for message in received.listed if message in received.pinned + received.newest_step]
-    pinned = without_hits(case.body | {key: kept or case.body[key], "documents": []})
-    report = case.measure(pinned)
-    results = [item.tokens for item in report.items if item.kind == "tool_result"]
-    # A stub may be scaled by the model's family, and is dearer than a result that was nothing but hits.
-    size = report.tokens.before - sum(results) + len(results) * (2 * STUB + 1)
+    size = pinned_size(received, case.budget, without=received.lead_ins)
     limits = {"input_max_tokens": size, "response_max_tokens": None, "prompt_safety_tokens": 0, "context_window": None}
     assert Case(case.api, case.body, case.budget | limits).fit().report.tokens.after <= size
-
-
-def without_hits(value):
-    if isinstance(value, dict):
-        return {key: without_hits(member) for key, member in value.items()}
-    if isinstance(value, list):
-        rest = [without_hits(each) for each in value if not (isinstance(each, dict) and each.get("type") in SOURCES)]
-        return rest or ([{"type": "text", "text": OMITTED}] if value else [])
-    return HIT.sub("", value) or OMITTED if isinstance(value, str) and value else value

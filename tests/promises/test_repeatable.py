@@ -19,7 +19,7 @@ def print_digests():
 
 @for_any_forwarded_case
 def test_fitting_twice_changes_nothing(case):
-    again = case.fit(case.fitted.request)
+    again = case.refitted
     assert again.report.tokens.before == case.fitted.report.tokens.after
     assert again.report.outcome == "unchanged"
     assert json.dumps(again.request) == json.dumps(case.fitted.request)

@@ -6,12 +6,15 @@ import pytest
 
 from tests.promises.cases import any_cases, sample
 from tests.promises.seams import seam_cases
+from tests.support.cuts import LINES_NOTE
 
 REPAIRS = (
     "answer_id_removed",
+    "bound_thinking_removed",
     "cache_mark_moved",
     "cap_moved",
     "citations_switched_off",
+    "expired_system_message_removed",
     "note_left_out",
     "stale_citations_removed",
     "stand_ins_added",
@@ -55,6 +58,11 @@ def test_hits_turns_and_results_meet_every_fate(forwarded):
 
 def test_some_hits_become_excerpts(forwarded):
     assert sum("…" in str(case.fitted.request) for case in forwarded) > 10
+
+
+@pytest.mark.parametrize("mark", [" ... ", "tokens omitted) ...", "characters omitted) ...", LINES_NOTE])
+def test_every_kind_of_cut_is_made(forwarded, mark):
+    assert sum(mark in str(case.fitted.request) for case in forwarded) > 5
 
 
 def test_the_recount_is_mostly_exact_and_else_close(forwarded):

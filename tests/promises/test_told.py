@@ -3,7 +3,6 @@
 from collections import Counter
 
 from tests.promises.cases import for_any_forwarded_case
-from tests.promises.known_faults import has_cut_its_own_note, marks_on_notes_left_out
 from tests.support.anatomy import hits_in
 from tests.support.changes import repairs_named
 
@@ -30,8 +29,7 @@ def test_the_tally_the_items_and_the_outcome_agree(case):
 
 @for_any_forwarded_case
 def test_each_repair_that_is_named_shows_in_the_request(case):
-    if not has_cut_its_own_note(case):
-        assert repairs_named(case.report) - marks_on_notes_left_out(case) <= case.repairs_shown
+    assert repairs_named(case.report) <= case.repairs_shown
 
 
 @for_any_forwarded_case

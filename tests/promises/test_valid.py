@@ -36,9 +36,8 @@ def test_the_provider_would_accept_it(case):
 def test_no_new_sequence_of_roles_arises(case):
     before, after = roles(case.received), roles(case.sent)
     assert after[0] in ("user", before[0])
-    if case.api == "chat":  # where chat templates are strict; a pinned first turn can only stand before a user's
-        allowed = {("user", "user")} if case.received.first_turn else set()
-        assert set(pairwise(after)) <= allowed | set(pairwise(before)) | {("user", "assistant"), ("assistant", "user")}
+    if case.api == "chat":  # where chat templates are strict
+        assert set(pairwise(after)) <= set(pairwise(before)) | {("user", "assistant"), ("assistant", "user")}
 
 
 @for_any_forwarded_case

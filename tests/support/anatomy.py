@@ -3,11 +3,12 @@
 import json
 import re
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 HIT = re.compile(r'^(?P<tag><hit id="(?P<id>\w+)"[^>\n]*>)(?P<text>.*?)</hit>\n?', re.MULTILINE | re.DOTALL)
 TURNS_KEY = {"chat": "messages", "responses": "input", "messages": "messages"}
 SOURCES = ("document", "search_result")
+THINKING = ("thinking", "redacted_thinking")
 OMITTED, PLACEHOLDER = "(omitted)", "(result omitted)"
 _KINDS = {"system": "system", "developer": "system", "user": "user", "assistant": "answer"}
 
@@ -28,6 +29,11 @@ class Message:
     results: dict = field(default_factory=dict)  # content by the call's id
     hits: dict = field(default_factory=dict)  # passages by id
     parallel: bool = False  # one of several results in a row
+    expired: bool = False  # system text that the provider no longer shows
+
+    @property
+    def instructs(self):
+        return self.kind == "user" or (self.raw.get("role") == "user" and bool(self.text))
 
 
 class Anatomy:
@@ -41,7 +47,12 @@ class Anatomy:
         else:
             self.messages += [_message(raw, index) for index, raw in enumerate(listed)]
         self.listed = [message for message in self.messages if message.index >= 0]
-        self.system = [message for message in self.messages if message.kind == "system"]
+        last_user = max((message.index for message in self.listed if message.raw.get("role") == "user"), default=-1)
+        for message in self.listed[: max(last_user, 0)]:
+            message.expired = message.raw.get("clear_at") == "next_user_message"
+        self.system = [message for message in self.messages if message.kind == "system" and not message.expired]
+        leading = list(takewhile(lambda message: message.kind == "system", self.messages))
+        self.later_system = [message for message in self.system if message not in leading]
         self.documents = {each["title"]: Passage(each["text"], each) for each in body.get("documents", ())}
         self.sources = [
             block for block in blocks_in(message.raw for message in self.listed) if block["type"] in SOURCES
@@ -53,30 +64,15 @@ class Anatomy:
             if one.results and other.results:
                 one.parallel = other.parallel = True
         if api == "responses":
-            self._mark_lead_ins()
+            self._mark_text_before_calls()
         self._divide(keep_first_turn)
-
-    @property
-    def pinned(self):
-        """The messages whose text is never cut, apart from its hits."""
-        return [*self.system, *self.first_turn, *self.question]
 
     @property
     def hits(self):
         """Those that rank together."""
         return self.documents | {key: hit for message in self.pinned for key, hit in message.hits.items()}
 
-    @property
-    def newest_step(self):
-        """The last calls with their results, and a prefilled answer after them."""
-        start = max((at for at, message in enumerate(self.loop) if message.kind == "result"), default=0)
-        while start and self.loop[start - 1].kind == "result":
-            start -= 1
-        while start and self.loop[start - 1].kind != "result":
-            start -= 1
-        return self.loop[start:]
-
-    def _mark_lead_ins(self):
+    def _mark_text_before_calls(self):
         """In Responses, the text that goes with a call is an item of its own."""
         calling = False
         for message in reversed(self.messages):
@@ -85,14 +81,64 @@ class Anatomy:
                 message.kind = "call"
 
     def _divide(self, keep_first_turn):
-        kinds = [message.kind for message in self.messages]
-        start = end = max((at + 1 for at, kind in enumerate(kinds) if kind == "user"), default=0)
-        while start and kinds[start - 1] == "user":
-            start -= 1
-        self.question = self.messages[start:end]
-        self.first_turn = [message for message in self.messages[:start] if message.kind == "user"][:keep_first_turn]
-        self.history = [message for message in self.messages[:start] if message not in self.pinned]
-        self.loop = [message for message in self.messages[end:] if message.kind != "system"]
+        self.exchanges = _exchanges([message for message in self.messages if message.kind != "system"])
+        *earlier, current = self.exchanges or [[[]]]
+        self.task = current[0] if _opens(current[0]) else []
+        self.loop = _flat(current[bool(self.task) :])
+        self.newest_step = current[-1] if self.loop else []
+        self.question = [message for message in _flat(current) if message.instructs][-1:]
+        unanswered = takewhile(_is_unanswered, reversed(earlier)) if self.task else ()
+        self.lead_ins = [exchange[0][0] for exchange in unanswered][::-1]
+
+        opened = [exchange for exchange in self.exchanges if _opens(exchange[0])] if keep_first_turn else []
+        first = opened[: len(list(takewhile(_is_unanswered, opened))) + 1]
+        self.first_turn = [exchange[0][0] for exchange in first]
+        self.first_exchange = _flat(first[-1]) if first and first[-1] is not current else []
+        # It is pinned as a stub, so that the first turn is seen to be done.
+        self.first_answer = first[-1][-1] if self.first_exchange else []
+
+        needed = [*self.question, *self._first_thoughts(_flat(current))]
+        steps = [step for step in current[:-1] if not _opens(step) and any(message in needed for message in step)]
+        self.pinned_steps = _flat(steps)  # older ones, whose results may still be cleared
+        whole = [*self.system, *self.first_turn, *self.lead_ins, *self.task, *self.pinned_steps, *self.newest_step]
+        # The messages whose own text is not cut, apart from its hits, as long as there is room for them all.
+        self.pinned = [message for message in self.messages if message in whole]
+        self.history = [message for message in _flat(_flat(earlier)) if message not in whole]
+
+    def _first_thoughts(self, messages):
+        """With a thinking budget, Anthropic wants the thinking that followed an instruction until the loop ends."""
+        if self.body.get("thinking", {}).get("type") != "enabled":
+            return []
+        after_instructions = [message for before, message in pairwise(messages) if before.instructs and message.calls]
+        return [message for message in after_instructions if message.raw["content"][0]["type"] in THINKING]
+
+
+def _exchanges(messages):
+    """Each is a list of steps, of which a user's opening message is the first. One after results joins their step."""
+    exchanges, is_unread = [], False
+    for message in messages:
+        if not exchanges or (message.kind == "user" and not is_unread):
+            exchanges.append([[]])
+        elif _opens(exchanges[-1][-1]) or (is_unread and message.kind not in ("user", "result")):
+            exchanges[-1].append([])
+        exchanges[-1][-1].append(message)
+        is_unread = message.kind == "result" or (is_unread and message.kind == "user")
+    steps = exchanges[-1] if exchanges else []
+    if len(steps) > 1 and not is_unread and steps[-2][-1].kind == "result":  # a prefilled answer reads nothing
+        steps[-2:] = [steps[-2] + steps[-1]]
+    return exchanges
+
+
+def _opens(step):
+    return bool(step) and step[0].kind == "user"
+
+
+def _is_unanswered(exchange):
+    return len(exchange) == 1 and _opens(exchange[0])
+
+
+def _flat(lists):
+    return [each for inner in lists for each in inner]
 
 
 def parts_of(content):

@@ -2,22 +2,25 @@
 
 import json
 from dataclasses import dataclass, replace
+from itertools import combinations, pairwise
 
 from tests.support.anatomy import (
     HIT,
     OMITTED,
     PLACEHOLDER,
     SOURCES,
+    THINKING,
     TURNS_KEY,
     is_stand_in,
     source_text,
     source_texts,
+    texts_in,
 )
-from tests.support.cuts import is_beginning, is_cut_result, is_passage_of
+from tests.support.cuts import LINES_NOTE, ends_kept, is_choice_of_lines, is_cut_result, is_passage_of
 
 CAP_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _BINDING = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
-_WORKINGS = ("thinking", "redacted_thinking", "server_tool_use", "web_search_tool_result")
+_WORKINGS = (*THINKING, "server_tool_use", "web_search_tool_result")
 _NOT_ATTACHMENTS = ("tool_use", "tool_result", *_WORKINGS, *SOURCES)
 
 
@@ -43,11 +46,12 @@ class _Place:
 def repairs_shown(received, sent, report, budget):
     """The pairs of a repair's name and place that the two anatomies show. Raises `Unexplained`.
 
-    `report` is as a dict. It says which turns and results were trimmed, but is not asked about repairs.
+    `report` is as a dict. It says which turns and results were trimmed, and is asked about repairs only where a
+    trim and a repair look the same.
     """
     walk = _Walk(received, report, budget)
     walk.request(sent)
-    return _by_cause(walk.repairs)
+    return _by_cause(walk.repairs | (walk.trims_or_repairs & repairs_named(report) if walk.trims_or_repairs else set()))
 
 
 def repairs_named(report):
@@ -63,7 +67,8 @@ def _by_cause(repairs):
 
 class _Walk:
     def __init__(self, received, report, budget):
-        self.repairs = set()
+        self.repairs, self.trims_or_repairs = set(), set()
+        self._binds_thinking = received.body.get("thinking") == {"type": "between_tools"}
         self._received, self._cap = received, report["cap"]
         self._excerpts = budget.get("context_selection") == "relevance"
         self._cap_field = budget.get("response_field")
@@ -141,7 +146,7 @@ class _Walk:
             _same(heir | {"text": document["text"]}, document, place / number)
 
     def _messages(self, sent, place):
-        staying = [message for message in self._received.listed if not self._is_dropped(message)]
+        staying = self._staying(place)
         place.require(len(sent) == len(staying), f"{len(sent)} messages arrive, and the report keeps {len(staying)}")
         waiting = []  # Anthropic's system messages, on their way to a place where they may stand
         for new in sent:
@@ -155,6 +160,18 @@ class _Walk:
                 old = staying.pop(0)
                 (place / old.index).require(not waiting or new.raw["role"] == "user", "a system message went too far")
             self._message(dict(new.raw), old, place / old.index)
+
+    def _staying(self, place):
+        """Expired system text goes with the turn after it, and in no other way."""
+        staying, next_went = [], False
+        for message in reversed(self._received.listed):
+            if message.kind != "system":
+                next_went = self._is_dropped(message)
+            if message.expired and next_went:
+                self._found("expired_system_message_removed", place / message.index)
+            elif not self._is_dropped(message):
+                staying.append(message)
+        return staying[::-1]
 
     def _is_dropped(self, message):
         """A message of a loop that carries results is told of by those."""
@@ -173,7 +190,7 @@ class _Walk:
             if call := old.get("tool_call_id") or old.get("call_id"):
                 self._result(new[key], old[key], call, place / key)
             else:
-                has_hits = message.kind in ("system", "user")
+                has_hits = message.kind in ("system", "user") and not message.expired
                 self._content(new[key], old[key], replace(place / key, has_hits=has_hits, is_cut=is_cut))
             new[key] = old[key]
         _same(new, old, place)
@@ -182,6 +199,8 @@ class _Walk:
         action = self._results[call]
         if action == "cleared":
             _same(new, PLACEHOLDER, place)
+        elif action == "cut" and isinstance(new, str) and LINES_NOTE in new:
+            place.require(is_choice_of_lines(new, texts_in(old)), f"{new!a} are no lines of {old!a}")
         else:
             self._content(new, old, _Place(place.pointer, action == "cut", action == "cut", in_result=True))
 
@@ -196,30 +215,44 @@ class _Walk:
             _same(new, old, place)
 
     def _parts(self, new, old, place):
-        heirs = []  # what became of each old part, or None
-        for number, part in enumerate(old):
-            if part["type"] in SOURCES:
-                self._skip_stand_ins(new, part, place / number)
-            may_be_note = _may_become_note(number, old, place)
-            if new and _is_heir(new[0], part, place):
-                heirs.append(new.pop(0))
-                self._part(heirs[-1], part, place / number)
-            elif new and may_be_note and _is_note(new[0]):
-                heirs.append(new.pop(0))
+        """Parts have no ids, so some way of pairing them in order must explain all."""
+        new = self._without_stand_ins(new, old, place)
+        before, failures = set(self.repairs), []
+        for numbers in combinations(range(len(old)), len(new)):
+            heirs = [dict(zip(numbers, new, strict=True)).get(number) for number in range(len(old))]
+            if all(_is_heir(heirs[n], old[n], place) or _is_note(heirs[n]) for n in numbers):
+                try:
+                    return self._paired_parts(heirs, old, place)
+                except Unexplained as failure:
+                    failures.append(str(failure))
+                    self.repairs = set(before)
+        raise Unexplained("\nor ".join(failures) or f"{place.pointer}: something in {new!a} is new, or out of order")
+
+    def _paired_parts(self, heirs, old, place):
+        """`heirs` has what became of each old part, or None."""
+        only_searches = {heir["type"] for heir in heirs if heir} == {"search_result"}
+        for number, (heir, part) in enumerate(zip(heirs, old, strict=True)):
+            if heir and _is_heir(heir, part, place):
+                self._part(heir, part, place / number)
+            elif part["type"] in THINKING and self._binds_thinking:
+                (place / number).require(not heir or len(list(filter(None, heirs))) == 1, "a needless note")
+                found = self.trims_or_repairs if place.is_cut else self.repairs
+                found.add(("bound_thinking_removed", (place / number).pointer))
+            elif heir:
+                (place / number).require(_may_become_note(number, old, place), "the part became a note")
+            elif place.in_result and only_searches and _may_become_note(number, old, place):
+                self._found("note_left_out", place / number)
             else:
-                heirs.append(None)
-                if may_be_note and place.in_result and new and {each["type"] for each in new} == {"search_result"}:
-                    self._found("note_left_out", place / number)
-                else:
-                    (place / number).require(_may_go(part, place, is_last=not new), "the part is gone")
-        place.require(not new, f"{new} is new, or out of order")
+                (place / number).require(_may_go(number, old, heirs, place), "the part is gone")
         self._cache_marks(heirs, old, place)
 
-    def _skip_stand_ins(self, new, source, place):
-        count = next((number for number, part in enumerate(new) if not is_stand_in(part)), 0)
-        if count and new[count].get("title") == source["title"]:
-            self._found("stand_ins_added", place)
-            del new[:count]
+    def _without_stand_ins(self, new, old, place):
+        titles = [part.get("title") for part in old]
+        for part, following in pairwise([*new, {"type": "end"}]):
+            if is_stand_in(part) and not is_stand_in(following):
+                place.require(following["type"] in SOURCES and following["title"] in titles, "a stand-in for nothing")
+                self._found("stand_ins_added", place / titles.index(following["title"]))
+        return [part for part in new if not is_stand_in(part)]
 
     def _part(self, new, old, place):
         new, old = dict(new), dict(old)
@@ -264,7 +297,7 @@ class _Walk:
         if new == (expected if expected.strip() else OMITTED):
             return
         place.require(place.is_cut, f"{old!a} became {new!a}")
-        is_cut = is_cut_result(new, expected, self._excerpts) if place.in_result else is_beginning(new, expected)
+        is_cut = is_cut_result(new, expected, self._excerpts) if place.in_result else ends_kept(new, expected)
         place.require(is_cut, f"{new!a} is no cut of {old!a}")
 
     def _with_hits_as_in(self, new, old, place):
@@ -314,15 +347,25 @@ def _is_heir(new, old, place):
 def _may_become_note(number, parts, place):
     if parts[number]["type"] in SOURCES:  # one note, so that the list cannot be left empty
         return place.has_hits and number == 0 and all(part["type"] in SOURCES for part in parts)
-    return place.is_cut and "text" not in parts[number] and parts[number]["type"] not in _NOT_ATTACHMENTS
+    if "text" in parts[number]:
+        return place.is_cut and place.in_result and _is_in_the_middle(number, parts, place)
+    return place.is_cut and parts[number]["type"] not in _NOT_ATTACHMENTS
 
 
-def _may_go(part, place, is_last):
-    if part["type"] in SOURCES:
+def _is_in_the_middle(number, parts, place):
+    """Of the parts that a cut shares its room among."""
+    shared = [n for n, part in enumerate(parts) if "text" in part or (place.in_result and part["type"] not in SOURCES)]
+    return number in shared[1:-1]
+
+
+def _may_go(number, parts, heirs, place):
+    if parts[number]["type"] in SOURCES:
         return place.has_hits
-    if place.in_result:  # only from the end
-        return place.is_cut and is_last
-    return place.is_cut and ("text" in part or part["type"] in _WORKINGS)
+    if not place.is_cut or parts[number]["type"] in _WORKINGS:
+        return place.is_cut
+    before = [heir for heir in heirs[:number] if heir and heir["type"] not in SOURCES]
+    is_noted = not place.in_result or (before and _is_note(before[-1]))
+    return is_noted and _is_in_the_middle(number, parts, place) and (place.in_result or "text" in parts[number])
 
 
 def _with_source_texts(block, texts):

@@ -4,11 +4,12 @@ A conversation is drawn as a list of groups: a message alone, or messages whose 
 """
 
 import json
+from itertools import pairwise
 
 from hypothesis import strategies as st
 
 from tests.support import prose
-from tests.support.anatomy import SOURCES, blocks_in, source_text
+from tests.support.anatomy import SOURCES, blocks_in, parts_of, source_text
 from tests.support.drawing import NUMBER, flat, joined, merged, mostly, numbered, optional, perhaps, shaped, some
 from tests.support.requests import say
 
@@ -18,6 +19,7 @@ _UNKNOWN = {"z": 2**80, "a": [ODD_NUMBER, None, "\ud83d"], "content": "<hit>no p
 _SCHEMA = {"type": "object", "properties": {"path": {"type": "string", "description": "Where to look"}}}
 _FUNCTION = {"name": "read", "description": "Reads a file.", "parameters": _SCHEMA}
 _ARGUMENTS = f'{{"path":  "file{NUMBER}" ,"ratio": 1.5}}'  # spaced so that writing them anew would show
+_IMAGES = ("image", "image_url", "input_image")
 _IMAGE = "https://example.com/map.png"
 
 _strangers = shaped(type="hologram", frames=st.tuples(prose.texts_of(3, 40), st.just(2**70)).map(list))
@@ -39,6 +41,16 @@ def _in_a_row(groups):
     return flat(json.loads(json.dumps(group).replace(_GROUP, str(number))) for number, group in enumerate(groups))
 
 
+def _without_screenshots(body):
+    """An image right after a result is a tool's output, which tests/support/agents.py draws."""
+    listed = body.get("messages") or parts_of(body["input"])
+    for before, message in pairwise(each for each in listed if each.get("role") != "system"):
+        is_after_result = "tool_call_id" in before or "output" in before or "tool_use_id" in str(before)
+        if is_after_result and message.get("role") == "user" and isinstance(message["content"], list):
+            message["content"] = [part for part in message["content"] if part["type"] not in _IMAGES] or "Go on."
+    return body
+
+
 class Chat:
     api = "chat"
     models = ("gpt-4o", "gpt-4", "gpt-5", "deepseek-chat")
@@ -47,7 +59,8 @@ class Chat:
 
     def requests(self):
         unknown = optional(2, x_first=st.just(_UNKNOWN), temperature=st.just(ODD_NUMBER))
-        return merged(unknown, shaped(model=st.sampled_from(self.models)), self.fields()).map(numbered).map(self.mended)
+        drawn = merged(unknown, shaped(model=st.sampled_from(self.models)), self.fields())
+        return drawn.map(numbered).map(_without_screenshots).map(self.mended)
 
     def conversation(self):
         history = some(self.exchange(), self.most_exchanges, least=0).map(flat)
@@ -58,14 +71,15 @@ class Chat:
         return joined(_alone(self.user()), self.loop(2), ending)
 
     def loop(self, most):
-        return mostly(st.just([]), some(joined(perhaps(self.aside(), 10), _alone(self.step())), most).map(flat), 3)
+        step = joined(perhaps(self.aside(), 10), _alone(self.step()), perhaps(self.user(), 10))
+        return mostly(st.just([]), some(step, most).map(flat), 3)
 
     def message(self, role, content):
         return merged(shaped(role=role, content=content), optional(10, x_trace=st.just(_UNKNOWN)))
 
     def content(self, texts, others=None, text_type=None):
         part = self.marked(shaped(type=text_type or self.text_type, text=texts))
-        return mostly(texts, some(part if others is None else mostly(part, self.marked(others), 3), 3), 3)
+        return mostly(texts, some(part if others is None else mostly(part, self.marked(others), 3), 4), 3)
 
     def marked(self, parts):
         return parts
@@ -185,6 +199,10 @@ class Messages(Chat):
     def marked(self, parts):
         return merged(parts, _cache_marks)
 
+    def aside(self):
+        message = self.message("system", self.content(prose.passages))
+        return _alone(merged(message, optional(3, clear_at=st.just("next_user_message"))))
+
     def documents(self):
         source = shaped(type="text", media_type="text/plain", data=self.source_texts)
         return shaped(type="document", title=f"d{NUMBER}", source=source, citations=self.citations)
@@ -248,11 +266,12 @@ class Messages(Chat):
             shaped(max_tokens=9000, thinking={"type": "enabled", "budget_tokens": 4000}),
             optional(2, context_management=st.just({"edits": edits})),
         )
+        between_tools = st.just({"max_tokens": 400, "thinking": {"type": "between_tools"}})
         return merged(
             optional(2, system=self.content(prose.passages)),
             shaped(messages=joined(self.conversation(), prefill).map(_in_a_row)),
             optional(3, tools=st.just([{"name": "read", "input_schema": _SCHEMA}])),
-            mostly(shaped(max_tokens=_caps), thinking, 2),
+            mostly(shaped(max_tokens=_caps), mostly(thinking, between_tools, 3), 2),
         )
 
     def mended(self, body):

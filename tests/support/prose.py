@@ -52,7 +52,13 @@ passages = mostly(texts, texts_with_hits, 2)
 _rows = some(shaped(n=10**25, note=texts, tags=[None, True]), 4, least=0)
 _data = texts | _rows | shaped(rows=_rows, next=texts) | st.just(list(range(300)))
 _records = some(shaped(id=f"r{NUMBER}", url="a", score=st.sampled_from((0, 1, 2)), text=texts), 4)
+# Some lines hold a name, for which an old result may stay in part.
+_log = st.sampled_from(
+    ["".join(f"wrote part_{NUMBER}.py\n" + "and all went well\n" * gap for _ in range(6)) for gap in (1, 8)]
+)
+_files = some(shaped(id=f"file_{NUMBER}", size=7, log=_log | texts), 3)
 results = st.one_of(
+    mostly(_log, (_files | shaped(files=_files) | _log).map(json.dumps), 2),
     texts,
     texts_with_hits,
     st.builds(_spelled, _data, st.booleans(), st.sampled_from((None, 2))),

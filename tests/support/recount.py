@@ -8,9 +8,10 @@ import math
 from dataclasses import dataclass
 
 from tests.support import vocabularies
-from tests.support.anatomy import SOURCES, parsed, parts_of, source_texts, text_of
+from tests.support.anatomy import PLACEHOLDER, SOURCES, parsed, parts_of, source_texts, text_of, texts_in
 
 _FRAMING = 4  # of a message
+_STUB = 34  # of a text; one of several blocks has two
 _ENVELOPE = 800  # characters of encrypted reasoning that hide none
 _LABELS = ("type", "id", "call_id", "tool_use_id", "status", "cache_control")
 
@@ -39,7 +40,10 @@ _MODELS = {
 
 
 class Recount:
-    """`prompt`, `context` and `memory` are in billed tokens. Each is exact, or at most `doubt` too low."""
+    """`prompt`, `context` and `memory` are in billed tokens. Each is exact, or at most `doubt` too low.
+
+    The two shares may be lower by `pinned_in_part` more, and `later_system` is in neither.
+    """
 
     def __init__(self, anatomy, budget=None):
         budget, name = budget or {}, anatomy.body["model"]
@@ -52,13 +56,32 @@ class Recount:
         self._doubt = 0
 
         documents = sum(map(self._document, self._body.get("documents", ())))
-        self.prompt = self.billed(self._preamble(anatomy) + documents + self._messages(anatomy.messages))
+        shown = [message for message in anatomy.messages if not message.expired]
+        self.prompt = self.billed(self._preamble(anatomy) + documents + self._messages(shown))
         self.doubt = self.billed(self._doubt)
         hits = sum(self._hit(hit) for message in anatomy.pinned for hit in message.hits.values())
-        older = [message for message in anatomy.loop if message not in anatomy.newest_step]
+        older = [message for message in anatomy.loop if message not in anatomy.pinned]
         newest_results = sum(map(self._results, _steps(anatomy.newest_step)))
-        self.context = self.billed(documents + hits + self._messages(older) + newest_results)
-        self.memory = self.billed(self._messages(anatomy.history))
+        loop = self._messages(older) + self._beyond_placeholders(anatomy.pinned_steps) + newest_results
+        self.context = self.billed(documents + hits + loop)
+        unpinned = [message for message in anatomy.history if message not in anatomy.first_answer]
+        self.memory = self.billed(self._messages(unpinned) + self._beyond_stubs(anatomy.first_answer))
+        self.later_system = self.billed(self._messages(anatomy.later_system))
+        in_part = self._messages(anatomy.first_answer) - self._beyond_stubs(anatomy.first_answer)
+        self.pinned_in_part = self.billed(in_part + self._placeholders(anatomy.pinned_steps))
+
+    def _placeholders(self, messages):
+        """At most: in a list of parallel results each has quotes and a comma."""
+        return sum(len(message.results) for message in messages) * self._count(f'["{PLACEHOLDER}",', " ")
+
+    def _beyond_placeholders(self, messages):
+        return max(sum(map(self._results, _steps(messages))) - self._placeholders(messages), 0)
+
+    def _beyond_stubs(self, messages):
+        stubs = [_STUB * min(len(texts_in(message.raw.get("content"))), 2) for message in messages]
+        texts = [0 if message.hits else self._count(message.text) for message in messages]
+        beyond = [max(text - stub, 0) for text, stub in zip(texts, stubs, strict=True)]
+        return sum(beyond) + self._beyond_placeholders(messages)
 
     def billed(self, tokens):
         return math.ceil(round(tokens * self._scale, 6))
