@@ -2,7 +2,7 @@
 
 from gateway.allocate.limits import UNLIMITED, Limits, Room, first_kept
 from gateway.allocate.relevance.recall import Candidate, recall
-from gateway.allocate.standing import standing_parts
+from gateway.allocate.standing import pointed_results, standing_parts
 from gateway.prompt.arrange import Prompt
 from gateway.prompt.groups import Group
 from gateway.prompt.turns import ANSWER, USER
@@ -22,7 +22,8 @@ def barred_history(prompt: Prompt, room: Room, limits: Limits) -> dict[int, str]
     turns = sum([spoken[at] for exchange in exchanges for at in exchange])
     if not limits.recall_history and max(turns, 1) <= limits.turns:
         return {}
-    exempt = {groups[at].exchange.start for at in standing_parts(groups, limits.markers)}
+    standing = standing_parts(groups, limits.markers, pointed_results(groups, limits.markers))
+    exempt = {groups[at].exchange.start for at in standing}
     exchanges = [exchange for exchange in exchanges if exchange.start not in exempt]
     if not exchanges:
         return {}

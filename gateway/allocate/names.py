@@ -1,72 +1,145 @@
-"""Which lines of old results to keep: those that hold a name which the prompt has nowhere else."""
+"""Shrinks old results to the lines that hold a name which the prompt has nowhere else."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from msgspec import Struct
 
+from gateway.allocate.filling import Filling
 from gateway.allocate.memo import Memo
-from gateway.prompt.lines import lines_of, names_in
+from gateway.prompt.lines import named_lines
 from gateway.prompt.results import Result
+from gateway.prompt.turns import SYSTEM
 
+_SHARE = 0.9  # of the room that is left
+_REACH = 4  # times what the trim keeps: how far back results are searched
 _MOST_NAMES = 3  # that count in one line
 # How fast a line's worth falls with the number of lines in its result, and with that result's age.
 _LENGTH_POWER = 0.4
 _AGE_POWER = 0.3
+_NOTE_TOKENS = 6  # beyond those of the placeholder
+_MOST_MISFITS = 30  # after so many lines were too long, only scraps would fit
 _LONGEST_TEXT = 200_000  # characters; a longer result has too many lines for any to stand out
 
 
-class Line(Struct, frozen=True, gc=False):
+class _Line(Struct, frozen=True, gc=False):
     number: int
     characters: int
     names: frozenset[int]  # their hashes
 
 
 class _Index(Struct, frozen=True, gc=False):
-    lines: list[Line]  # those with names
-    count: int  # of all lines
+    lines: list[_Line]  # those with names
+    line_count: int  # of all
     characters: int
 
 
-class Offer(Struct, frozen=True, gc=False):
-    source: int  # the result's number in the list given
-    line: Line
-    tokens: int  # about
+class _Source(Struct, frozen=True, gc=False):
+    """An old result, the group that it is in, and its number there."""
+
+    result: Result
+    at: int
+    number: int
 
 
-_INDEXES: Memo[_Index] = Memo(50_000)  # lines with names
+_INDEXES: Memo[_Index] = Memo(30_000)  # lines with names
 
 
-def names_of(texts: Sequence[str], numbers: Sequence[int] | None = None) -> set[int]:
-    """In all its lines, or in those with these numbers."""
-    wanted = set(numbers or ())
-    return set[int]().union(*[line.names for line in _index(texts).lines if numbers is None or line.number in wanted])
+def keep_named_lines(room: Filling) -> None:
+    """A line brings its step back, with a stub of that step's text."""
+    room.allow(room.left * _SHARE)
+    if not (sources := _sources(room)):
+        return
+    known = _known_names(room)
+    chosen: dict[int, list[tuple[int, int]]] = {}  # by source: each line's number, and about its tokens
+    misfits = 0
+    for place, line, tokens in _best_first(sources, len(room.groups), known):
+        at = sources[place].at
+        is_new = room.kept[at] is None
+        tokens += _NOTE_TOKENS * (place not in chosen)
+        if room.take(at, room.groups[at].stub_tokens() if is_new else 0, extra=tokens):
+            chosen.setdefault(place, []).append((line.number, tokens))
+            known |= line.names | _own_names(room, at) if is_new else line.names
+        elif (misfits := misfits + 1) == _MOST_MISFITS:
+            break
+    room.allow(room.size)
+    for place, lines in chosen.items():
+        room.charge(sources[place].at, -sum([tokens for _, tokens in lines]))
+        _take_at_real_price(room, sources[place], [number for number, _ in lines])
 
 
-def offers(results: Sequence[tuple[Result, int]], known: set[int]) -> Iterator[Offer]:
-    """The lines of results, each given with its age in groups, the best first.
+def _sources(room: Filling) -> list[_Source]:
+    sources = []
+    reach = room.size * _REACH
+    for at in room.newest_first:
+        if (reach := reach - min(room.groups[at].tokens, room.size // 2)) < 0:
+            break
+        whole = kept.whole if (kept := room.kept[at]) else ()
+        for number, result in room.results[at]:
+            # Hits have a rank and markup, which lines would lose.
+            if number not in whole and result.tokens > result.cleared_tokens and not result.hits():
+                sources.append(_Source(result, at, number))
+    return sources
 
-    The caller adds the names of each line that it takes to `known`, which lowers the worth of the others.
-    """
-    heap: list[tuple[float, int, int, float, int, Line]] = []
-    for source, (result, age) in enumerate(results):
-        index = _index(result.texts())
-        per_character = result.tokens / max(index.characters, 1)
+
+def _best_first(sources: list[_Source], end: int, known: set[int]) -> Iterator[tuple[int, _Line, int]]:
+    """Each line, with its source's place and about its tokens. A name added to `known` counts no more."""
+    heap: list[tuple[float, int, int, float, int, _Line]] = []
+    for place, source in enumerate(sources):
+        index = _index(source.result.texts())
+        per_character = source.result.tokens / max(index.characters, 1)
         # A line of a short result is more likely to be what the call was for than one of a long listing.
-        weight = max(index.count, 1) ** -_LENGTH_POWER * (age + 1) ** -_AGE_POWER
+        weight = max(index.line_count, 1) ** -_LENGTH_POWER * (end - source.at + 1) ** -_AGE_POWER
         for line in index.lines:
             if new := len(line.names - known):
                 tokens = int(line.characters * per_character) + 2
                 rate = weight / (tokens + 2)
-                heap.append((-min(new, _MOST_NAMES) * rate, -source, line.number, rate, tokens, line))
+                heap.append((-min(new, _MOST_NAMES) * rate, place, line.number, rate, tokens, line))
     heapq.heapify(heap)
     while heap:
-        worth, source, number, rate, tokens, line = heapq.heappop(heap)
-        now = -min(len(line.names - known), _MOST_NAMES) * rate
-        if now == worth:
-            yield Offer(-source, line, tokens)
-        elif now:
-            heapq.heappush(heap, (now, source, number, rate, tokens, line))
+        worth, place, number, rate, tokens, line = heapq.heappop(heap)
+        worth_now = -min(len(line.names - known), _MOST_NAMES) * rate
+        if worth_now == worth:
+            yield place, line, tokens
+        elif worth_now:
+            heapq.heappush(heap, (worth_now, place, number, rate, tokens, line))
+
+
+def _take_at_real_price(room: Filling, source: _Source, best_first: list[int]) -> None:
+    """A result that is hardly dearer whole stays whole."""
+    result = source.result
+    while best_first:
+        numbers = sorted(best_first)
+        tokens = result.with_lines(numbers).tokens
+        if result.tokens <= tokens + _NOTE_TOKENS and room.take(source.at, 0, [source.number]):
+            return
+        if tokens < result.tokens and room.take(source.at, 0, extra=tokens - result.cleared_tokens):
+            room.charge(source.at, 0).lines[source.number] = numbers
+            return
+        best_first = best_first[: len(best_first) * 3 // 4]
+
+
+def _known_names(room: Filling) -> set[int]:
+    known: set[int] = set()
+    for at, kept in enumerate(room.kept):
+        if kept is None:
+            continue
+        if kept.own_tokens >= room.own_tokens[at]:
+            known |= _own_names(room, at)
+        for number, result in room.results[at]:
+            if number in kept.whole or number in kept.lines:
+                known |= _names(result.texts(), None if number in kept.whole else set(kept.lines[number]))
+    return known
+
+
+def _own_names(room: Filling, at: int) -> set[int]:
+    """Those in a group's text and calls."""
+    texts = [prose.text for turn in room.groups[at].turns if turn.role is not SYSTEM for prose in turn.prose]
+    return _names(["", *texts, *[result.call[1] for _, result in room.results[at] if result.call]])
+
+
+def _names(texts: Sequence[str], numbers: Container[int] | None = None) -> set[int]:
+    return set[int]().union(*[line.names for line in _index(texts).lines if numbers is None or line.number in numbers])
 
 
 def _index(texts: Sequence[str]) -> _Index:
@@ -74,10 +147,6 @@ def _index(texts: Sequence[str]) -> _Index:
     key = hash((characters, *texts))
     if (index := _INDEXES.get(key)) is not None:
         return index
-    lines = lines_of(texts) if characters <= _LONGEST_TEXT else []
-    named = [
-        Line(number, len(line), frozenset(map(hash, names)))
-        for number, line in enumerate(lines)
-        if (names := names_in(line))
-    ]
+    lines, names = named_lines(texts) if characters <= _LONGEST_TEXT else ([], {})
+    named = [_Line(number, len(lines[number]), frozenset(map(hash, its))) for number, its in names.items()]
     return _INDEXES.put(key, _Index(named, len(lines), characters), len(named))

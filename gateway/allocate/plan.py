@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from gateway.prompt.groups import Group
 from gateway.prompt.hits import Hit
-from gateway.prompt.parts import Change, Form
+from gateway.prompt.parts import Change, Form, changes_in
 from gateway.prompt.results import Result
 from gateway.prompt.turns import Turn
 
@@ -53,6 +53,20 @@ def drop_group(group: Group, reason: str) -> list[Decision]:
     decisions = [Decision(turn, 0, (Change(turn, None),), "dropped", reason) for turn in group.turns]
     for part in group.clearable:  # these go with their turns, and are listed for the report
         decisions.append(Decision(part, 0, (), "dropped", reason))
+    return decisions
+
+
+def shorten_turns(
+    group: Group, forms: Sequence[tuple[Turn, Form]], on_parts: Sequence[Decision], reason: str
+) -> list[Decision]:
+    """A decision on each turn that `forms` change. `on_parts` are those on the group's results and hits."""
+    decisions = []
+    for turn in group.turns:
+        if its_forms := [form for owner, form in forms if owner is turn]:
+            inside = {part.id for part in (*turn.results, *turn.hits)}
+            smaller = [*its_forms, *(decision for decision in on_parts if decision.part.id in inside)]
+            tokens = turn.tokens - sum([form.part.tokens - form.tokens for form in smaller])
+            decisions.append(Decision(turn, tokens, changes_in(its_forms), "cut" if tokens else "dropped", reason))
     return decisions
 
 

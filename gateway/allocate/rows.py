@@ -1,8 +1,8 @@
 """Fits a row of groups to its room, so that the prompt's beginning changes as seldom as it can.
 
-A provider caches that beginning. So room is freed a stride at a time, and the trim is planned for the row as it was
-when it crossed that stride's line. What has come since stays whole. Each request works the same trim out again from
-its own messages, on any replica.
+A provider caches that beginning. So a trim frees a whole stride, and is planned for the row as it was when it outgrew
+its room. What has come since stays whole. Each request works the same trim out again from its own messages, on any
+replica.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,21 +12,24 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gateway.allocate.context import Context
+from gateway.allocate.filling import Kept
 from gateway.allocate.limits import Limits, Room, rounded_down
 from gateway.allocate.memo import Memo
-from gateway.allocate.plan import Decision, clear, cut, drop_group
+from gateway.allocate.plan import Decision, clear, cut, drop_group, shorten_turns
 from gateway.allocate.standing import pointed_results
-from gateway.allocate.worth import Kept, Selection, select
+from gateway.allocate.worth import LARGE_ROOM, RECENT_STEPS, Selection, Task, select
 from gateway.prompt.arrange import Prompt
 from gateway.prompt.groups import Group
-from gateway.prompt.parts import Form, changes_in
 from gateway.prompt.results import Result
 from gateway.prompt.turns import Turn
 
 _TRIMS_PER_CYCLE = 4  # all but the first leave its beginning alone
 _LEAST_SHARE = 0.6  # of what a usual trim keeps, stays even beside a very long step
+# However long the stride, a trim leaves this much of a large room to the recent steps, and a little for all else.
+_RECENT_SHARE = 0.75
+_BESIDE_RECENT_SHARE = 0.15
 
-_SELECTIONS: Memo[Selection] = Memo(50_000)  # groups
+_SELECTIONS: Memo[Selection] = Memo(20_000)  # groups
 
 
 class Filled(Struct, frozen=True):
@@ -47,78 +50,92 @@ class Row:
         self._originals = self.groups = prompt.groups[positions.start : max(positions.stop, 0)]
         if context.within_hit_limit:
             self.groups = [self._within_hit_limit(group) for group in self.groups]
+        self._pinned = sum([group.pinned_tokens for group in self.groups])
+        self._ends = list(accumulate([group.tokens for group in self.groups], initial=0))
 
     def demand(self) -> int:
-        return sum([group.cleared_tokens - group.pinned_tokens for group in self.groups])
+        """What it needs with every result cleared, beyond what is pinned."""
+        return sum([group.cleared_tokens for group in self.groups]) - self._pinned
 
     def fill(self, size: int, room: Room, overhangs: Sequence[int], barred: Mapping[int, str]) -> Filled:
         """`size` is what the row may take beyond its pinned tokens, and `barred` the groups that go in any case.
 
         `overhangs` says how far beyond the room each group ends, in the same way for every request.
         """
-        groups = self.groups
-        most = size + sum([group.pinned_tokens for group in groups])
-        ends = list(accumulate([group.tokens for group in groups], initial=0))
-        if ends[-1] - sum([groups[at].tokens for at in barred]) <= most:
+        most = size + self._pinned
+        if self._ends[-1] - sum([self.groups[at].tokens for at in barred]) <= most:
             return self._filled([], room, barred)
-        selection = self._in_strides(ends, most, room, overhangs, barred) if room.stride > 1 else None
-        selection = selection or select(groups, self._start, most, self._limits, barred, self._pointed(), uses_all=True)
+        pointed = pointed_results(self._prompt.groups[self._start :], self._limits.markers)
+        pointed = [(at, number) for at, number in pointed if at < len(self.groups)]
+        task = Task(self.groups, self._start, most, room.steady, barred, pointed, True, False)
+        if room.stride > 1:
+            trims = self._trims(most, room, overhangs, barred)
+            if selection := self._select(replace(task, in_strides=True), trims, barred):
+                return self._filled(selection.kept, room, barred, selection.settled * self._limits.keep_instructions)
+        selection = self._select(task, [(len(self.groups), most)], barred)
         assert selection is not None  # with every group in view, only `pinned_tokens` is pinned
-        return self._filled(selection.kept, room, barred, selection.settled)
+        return self._filled(selection.kept, room, barred)
 
-    def _in_strides(
-        self, ends: list[int], most: int, room: Room, overhangs: Sequence[int], barred: Mapping[int, str]
-    ) -> Selection | None:
-        groups, stride = self.groups, room.stride
-        pinned = sum([group.pinned_tokens for group in groups])
-        least = pinned + int(max(room.steady - stride, room.steady // 4) * _LEAST_SHARE)
-        trims = _trims(ends, overhangs, stride, least)
+    def _trims(
+        self, most: int, room: Room, overhangs: Sequence[int], barred: Mapping[int, str]
+    ) -> list[tuple[int, int]]:
+        """Those of this cycle. Each is the number of groups before the one that overflowed, and what they keep."""
+        ends, stride, steady = self._ends, room.stride, room.steady
+        least = self._pinned + int(max(steady - stride, steady // 4) * _LEAST_SHARE)
+        trims: list[tuple[int, int]] = []
+        freed = 0
+        for count, overhang in enumerate(overhangs):
+            if overhang > freed:
+                tokens = max(ends[count] - overhang - stride, least)
+                if steady >= LARGE_ROOM:
+                    newest = overhang - overhangs[count - 1] if count else 0
+                    recent = min(self._recent_tokens(count), int(steady * _RECENT_SHARE) - newest)
+                    tokens = max(tokens, self._pinned + recent + int(steady * _BESIDE_RECENT_SHARE))
+                tokens = min(tokens, ends[count])
+                trims.append((count, tokens))
+                freed = ends[count] - tokens
         count, tokens = trims[-1] if trims else (0, 0)
-        if tokens + ends[-1] - ends[count] > most or count <= max(barred, default=-1):
+        if ends[-1] - freed > most or count <= max(barred, default=-1):
             # This request has less room than the others, as beside hits or a very long result.
-            count, tokens = len(groups), ends[-1] + (most - ends[-1]) // stride * stride
-            trims = [(count, max(tokens, min(least, rounded_down(most, 4)), pinned))]
-        if count == len(groups):
-            trims[-1] = count, max(trims[-1][1], min(pinned + self._newest_exchange(), most))
-        pointed = self._pointed()
+            count, tokens = len(self.groups), ends[-1] + (most - ends[-1]) // stride * stride
+            trims = [(count, max(tokens, min(least, rounded_down(most, 4)), self._pinned))]
+        if count == len(self.groups):
+            trims[-1] = count, max(trims[-1][1], min(self._pinned + self._newest_exchange_tokens(), most))
+        leaves_beginning = self._limits.keep_instructions and not barred
+        return trims[(len(trims) - 1) // _TRIMS_PER_CYCLE * _TRIMS_PER_CYCLE :] if leaves_beginning else trims[-1:]
 
-        def selection_at(number: int) -> Selection | None:
-            count, tokens = trims[number]
-            follows = self._limits.keep_instructions and not barred and number % _TRIMS_PER_CYCLE > 0
-            earlier_trims = trims[number - number % _TRIMS_PER_CYCLE : number] if follows else ()
-            key = hash((self._fingerprint(count), tokens, *earlier_trims, *barred, *pointed))
-            if (selection := _SELECTIONS.get(key)) is None:
-                earlier = selection_at(number - 1) if follows else None
-                selection = select(groups, self._start, tokens, self._limits, barred, pointed, count, earlier)
-                if selection:
-                    _SELECTIONS.put(key, selection, count)
+    def _select(self, task: Task, trims: list[tuple[int, int]], barred: Mapping[int, str]) -> Selection | None:
+        """For the last of these trims, which follows on from the others."""
+        count, tokens = trims[-1]
+        pointed = [(at, number) for at, number in task.pointed if at < count]
+        ends_history = count == len(self.groups)
+        task = replace(task, groups=self.groups[:count], tokens=tokens, pointed=pointed, ends_history=ends_history)
+        if not task.in_strides:  # the next request will need another
+            return select(task, self._limits)
+        key = hash((self._fingerprint(count), self._limits, task.room, ends_history, *trims, *barred, *pointed))
+        if selection := _SELECTIONS.get(key):
             return selection
+        selection = select(task, self._limits, self._select(task, trims[:-1], barred) if trims[1:] else None)
+        return selection and _SELECTIONS.put(key, selection, count)
 
-        return selection_at(len(trims) - 1)
+    def _recent_tokens(self, count: int) -> int:
+        """Of the last steps among the first `count` groups, where one more is to come."""
+        groups = self.groups[max(count - RECENT_STEPS + 1, 0) : count]
+        return sum([group.tokens for group in groups if group.results()])
 
-    def _newest_exchange(self) -> int:
+    def _newest_exchange_tokens(self) -> int:
         """What was said in it, if the row ends with a whole one."""
-        last = self.groups[-1]
-        if last.exchange.end != self._start + len(self.groups):
+        if not self.groups or (last := self.groups[-1]).exchange.end != self._start + len(self.groups):
             return 0
         return last.cleared_tokens + self.groups[last.exchange.start - self._start].cleared_tokens
 
-    def _pointed(self) -> list[tuple[int, int]]:
-        pointed = pointed_results(self._prompt.groups[self._start :], self._limits.markers)
-        return [(at, number) for at, number in pointed if at < len(self.groups)]
-
     def _fingerprint(self, count: int) -> int:
         """Of all that `select` reads in the first `count` groups."""
-        if not count:
-            return 0
         unseen = self._start + count + 1
-        facts: list[object] = [
-            self._limits,
-            count == len(self.groups),
-            min(self.groups[count - 1].exchange.end, unseen),
-        ]
+        facts: list[object] = [group.exchange.end < unseen for group in self.groups[max(count - 1, 0) : count]]
         for group in self.groups[:count]:
-            facts += (group.tokens, group.cleared_tokens, group.exchange.start, min(group.pinned_until, unseen))
+            until = group.pinned_until
+            facts += (group.tokens, group.cleared_tokens, group.exchange.start, until if until < unseen else -1)
             for turn in group.turns:
                 for prose in turn.prose:
                     facts.append(prose.whole)
@@ -147,7 +164,7 @@ class Row:
         for at, group in enumerate(self._originals):
             kept = selected[at] if at < len(selected) else None
             if kept:
-                tokens.append(self._decide(group, kept, room.key, decisions) - group.pinned_tokens)
+                tokens.append(self._decide(at, kept, room.key, decisions) - group.pinned_tokens)
             elif at < len(selected) or at in barred:
                 decisions += drop_group(group, barred.get(at, room.key))
                 tokens.append(0)
@@ -159,49 +176,24 @@ class Row:
         border = next((self.groups[at].turns[-1] for at in reversed(range(settled)) if selected[at]), None)
         return Filled(decisions, sum(tokens[:in_history]), sum(tokens[in_history:]), border)
 
-    def _decide(self, group: Group, kept: Kept, key: str, decisions: list[Decision]) -> int:
-        """Adds the decisions that make this of the group, and gives what it then costs."""
+    def _decide(self, at: int, kept: Kept, key: str, decisions: list[Decision]) -> int:
+        """Adds the decisions that make this of a group, and gives what it then costs."""
+        group, limited = self._originals[at], self._context.within_hit_limit
         tokens, first = group.tokens, len(decisions)
-        limited = self._context.within_hit_limit
         for number, part in enumerate(group.clearable):
             if number in kept.whole:
                 decision = limited.get(part.id) if limited else None
-            elif isinstance(part, Result) and number in kept.lines:
+            elif number in kept.lines and isinstance(part, Result):
                 decision = cut(part, part.with_lines(kept.lines[number]), key)
-            elif isinstance(part, Result) and kept.cut and kept.cut[0] == number:
+            elif kept.cut and kept.cut[0] == number and isinstance(part, Result):
                 decision = self._context.place_result(part, kept.cut[1], key)
             else:
                 decision = clear(part, key)
             if decision:
                 decisions.append(decision)
                 tokens -= part.tokens - decision.tokens
-        if kept.own_tokens < kept.uncut_tokens:
-            forms = group.shortened(group.cleared_tokens - kept.uncut_tokens + kept.own_tokens)
-            on_parts = decisions[first:]
-            for turn in group.turns:
-                if its_forms := [form for owner, form in forms if owner is turn]:
-                    decisions.append(_cut_turn(turn, its_forms, on_parts, key))
-                    tokens -= _saving(its_forms)
+        if kept.is_shortened:
+            forms = self.groups[at].shortened(kept.own_tokens)
+            decisions += shorten_turns(group, forms, decisions[first:], key)
+            tokens -= sum([form.part.tokens - form.tokens for _, form in forms])
         return tokens
-
-
-def _trims(ends: list[int], overhangs: Sequence[int], stride: int, least: int) -> list[tuple[int, int]]:
-    """Each time that the row outgrew its room: the number of groups before the one that did it, and their tokens after."""
-    trims = []
-    freed = 0
-    for count, overhang in enumerate(overhangs):
-        if overhang > freed:
-            tokens = min(max(ends[count] - overhang - stride, least), ends[count])
-            freed = ends[count] - tokens
-            trims.append((count, tokens))
-    return trims
-
-
-def _saving(forms: Sequence[Form]) -> int:
-    return sum([form.part.tokens - form.tokens for form in forms])
-
-
-def _cut_turn(turn: Turn, forms: list[Form], on_parts: list[Decision], reason: str) -> Decision:
-    inside = {part.id for part in (*turn.results, *turn.hits)}
-    tokens = turn.tokens - _saving([*forms, *(decision for decision in on_parts if decision.part.id in inside)])
-    return Decision(turn, tokens, changes_in(forms), "cut" if tokens else "dropped", reason)

@@ -9,16 +9,18 @@ from gateway.prompt.results import Result
 _LONGEST_POINTER = 100  # tokens
 
 
-def standing_parts(groups: Sequence[Group], markers: Markers) -> dict[int, list[int]]:
+def standing_parts(
+    groups: Sequence[Group], markers: Markers, pointed: Sequence[tuple[int, int]]
+) -> dict[int, set[int]]:
     """By the position of each group that has any, the numbers of its standing results. Its text is standing too."""
-    found: dict[int, list[int]] = {}
+    found: dict[int, set[int]] = {}
     for position, group in enumerate(groups):
         marked = any([turn.standing for turn in group.turns])
-        numbers = [number for number, result in group.results() if marked or _is_standing(result, markers)]
+        numbers = {number for number, result in group.results() if marked or _is_standing(result, markers)}
         if marked or numbers:
             found[position] = numbers
-    for position, number in pointed_results(groups, markers):
-        found.setdefault(position, []).append(number)
+    for position, number in pointed:
+        found.setdefault(position, set()).add(number)
     return found
 
 
@@ -39,4 +41,4 @@ def pointed_results(groups: Sequence[Group], markers: Markers) -> list[tuple[int
 
 
 def _is_standing(result: Result, markers: Markers) -> bool:
-    return bool(result.call and markers.is_standing_call(*result.call)) or any(map(markers.pins, result.texts()))
+    return bool(result.call and markers.is_standing_call(*result.call)) or markers.pins(result.texts())

@@ -63,7 +63,7 @@ def fit_or_refuse(body: Json, budget: Budget, api: Api, model: str | None, windo
     draft, billed = trimmed.draft, for_model.billed
     tokens = Tokens(billed(prompt.tokens), billed(trimmed.tokens), for_model.prompt_limit, reading.exact)
     outcome: Outcome = "recovered" if window else "unchanged" if draft.request is body else "trimmed"
-    report = Report(outcome, tokens, body, for_model, prompt, trimmed.plan)
+    report = Report(outcome, tokens, body, for_model, prompt, trimmed)
 
     if trimmed.tokens > for_model.limits.prompt and not (window and tokens.after <= window.worth_trying):
         report.refuse(api.overflow_message(tokens.after, max(tokens.limit or 0, 0)), reading.fixed)

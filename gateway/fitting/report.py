@@ -6,9 +6,10 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from gateway.allocate import Action, Decision, Plan
+from gateway.allocate import Action, Decision
 from gateway.apis.base.edits import Repair
 from gateway.fitting.model_budget import ModelBudget
+from gateway.fitting.trim import Trim
 from gateway.layouts import matching_presets
 from gateway.prompt.arrange import Prompt
 from gateway.prompt.groups import STILL_OPEN
@@ -52,7 +53,7 @@ class Shares(Struct):
 
 class Report:
     def __init__(
-        self, outcome: Outcome, tokens: Tokens, request: Json, budget: ModelBudget, prompt: Prompt, plan: Plan
+        self, outcome: Outcome, tokens: Tokens, request: Json, budget: ModelBudget, prompt: Prompt, trimmed: Trim
     ) -> None:
         self.outcome = outcome
         self.tokens = tokens
@@ -63,7 +64,8 @@ class Report:
         self.tokenizer = budget.tokenizer
         self._budget = budget
         self._prompt = prompt
-        self._plan = plan
+        self._plan = trimmed.plan
+        self._sent = trimmed.recounted
 
     def refuse(self, opening: str, fixed: Mapping[str, int]) -> None:
         """Words the refusal: after `opening`, what is pinned and what to change. `fixed` is all but the turns."""
@@ -136,7 +138,10 @@ class Report:
         """As received, and as fitted."""
         prompt, plan, billed = self._prompt, self._plan, self._budget.billed
         before = billed(prompt.context_tokens()), billed(prompt.history_tokens())
-        after = billed(plan.context_tokens), billed(plan.history_tokens)
+        if sent := self._sent:
+            after = billed(sent.context_tokens()), billed(sent.history_tokens())
+        else:
+            after = billed(plan.context_tokens), billed(plan.history_tokens)
         return Shares(self.tokens.before - sum(before), *before), Shares(self.tokens.after - sum(after), *after)
 
     def reasons(self) -> set[str]:

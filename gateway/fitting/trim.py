@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from gateway.allocate import Decision, Limits, Plan, allocate
 from gateway.apis.base.api import Api
+from gateway.apis.base.cache_marks import MARK_ADDED
 from gateway.apis.base.edits import Draft
 from gateway.apis.base.reader import Reading
 from gateway.fitting.model_budget import ModelBudget
@@ -47,9 +48,13 @@ def _trim_to(limits: Limits, reading: Reading, prompt: Prompt, api: Api, budget:
     plan = allocate(prompt, limits)
     if not (changes := changes_in(plan.decisions)):
         return Trim(plan, Draft(reading.body), prompt.tokens)
-    draft = api.write(reading, changes, min(budget.limits.context, budget.limits.prompt) // _REPAIRS_SHARE)
+    draft = api.write(reading, changes, min(budget.limits.context, budget.limits.prompt) // _REPAIRS_SHARE, plan.border)
     cuts = [decision for decision in plan.decisions if decision.action == "cut"]
-    if reading.additive and not draft.repairs and all(map(_is_priced_exactly, cuts)):
+    if (
+        reading.additive
+        and all([repair.name == MARK_ADDED for repair in draft.repairs])
+        and all(map(_is_priced_exactly, cuts))
+    ):
         return Trim(plan, draft, prompt.pinned_tokens + plan.context_tokens + plan.history_tokens)
     # Tokens merge where text was taken out, and a repair costs some, so count what will really be sent.
     sent = arranged(api.read(draft.request, budget.meter), budget)

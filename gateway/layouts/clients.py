@@ -110,8 +110,8 @@ class Markers:
     def points_back(self, result: str) -> bool:
         return _mark_of(_RESULT.match(result)) is Mark.UNCHANGED
 
-    def pins(self, text: str) -> bool:
-        return any([pattern.search(text) for pattern in self._texts])
+    def pins(self, texts: Sequence[str]) -> bool:
+        return any([pattern.search(text) for pattern in self._texts for text in texts])
 
     def is_standing_call(self, tool: str, arguments: str) -> bool:
         found = _TOOL.fullmatch(tool) or _ARGUMENTS.search(arguments, 0, _SEARCHED_ARGUMENTS)

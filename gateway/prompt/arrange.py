@@ -145,7 +145,7 @@ def _price_pins(groups: list[Group]) -> int:
 
 def _unpin_lead_ins(groups: list[Group], excess: int) -> int:
     """Makes history of the oldest user messages that only lead in to a later one, and gives what is still pinned."""
-    question = next((group for group in reversed(groups) if any(turn.instructs for turn in group.turns)), None)
+    question = next((group for group in reversed(groups) if group.instructs), None)
     for position, group in enumerate(groups):
         leads_in = group.is_opening and group.exchange.end == position + 1 and group is not question
         if excess > 0 and leads_in and group.pinned_tokens and group.turns[0].pin is None:

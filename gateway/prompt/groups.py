@@ -36,6 +36,10 @@ class Group(Struct, gc=False):
     def is_opening(self) -> bool:
         return self.turns[0].role is USER
 
+    @property
+    def instructs(self) -> bool:
+        return any([turn.instructs for turn in self.turns])
+
     def results(self) -> list[tuple[int, Result]]:
         """Each with its number in `clearable`."""
         return [(number, part) for number, part in enumerate(self.clearable) if isinstance(part, Result)]
@@ -44,9 +48,12 @@ class Group(Struct, gc=False):
         """What the model thought or ran by itself, which a finished exchange can do without."""
         return [(turn, each) for turn in self.turns for each in turn.attachments if not each.note_tokens]
 
+    def reasoning_tokens(self) -> int:
+        return sum([each.tokens for _, each in self.reasoning()])
+
     def stub_tokens(self) -> int:
         """The least that `shortened` can make of it."""
-        saved = sum([each.tokens for _, each in self.reasoning()])
+        saved = self.reasoning_tokens()
         saved += sum([each.tokens - each.note_tokens for _, each in self._media()])
         return self.cleared_tokens - saved - sum([_own_tokens(turn) - _stub_tokens(turn) for turn in self._speakers()])
 

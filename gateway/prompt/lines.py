@@ -15,25 +15,35 @@ _SHORT_FIELD = 80  # characters
 _EXTENSIONS = (
     "py|pyi|[jt]sx?|json|java|go|rs|rb|php|[ch]|[ch]pp|cs|sh|sql|md|rst|txt|csv|pdf|html|css|xml|ya?ml|toml|cfg"
 )
-_WORD = re.compile(rf"[\w-]++(?:\.(?:{_EXTENSIONS})\b|(?<=[\w-]{{6}}))", re.ASCII)
-_PLAIN = re.compile(r"[A-Za-z][a-z-]*|-+|[a-z_-]{1,7}")
+_PLAIN = r"(?:[A-Za-z][a-z-]*+|-++|[a-z_-]{1,7}+|[\w-]{1,5}+)"  # words, and what is too short to be a name
+_FILE_ENDING = rf"\.(?:{_EXTENSIONS})\b"
+# Passes over plain words in one go, and then takes a file's name, a word with a digit, an underscore or inner capitals,
+# or a line's end.
+_NAME_OR_LINE_END = re.compile(
+    rf"(?:[^\w\n-]++|{_PLAIN}(?![\w-]|{_FILE_ENDING}))*+(?:([\w-]++(?:{_FILE_ENDING})?)|\n|\Z)", re.ASCII
+)
 _GONE = object()
 
 
-def names_in(text: str) -> list[str]:
-    """Its words that a model could not guess: with a digit, a file's ending, an underscore or inner capitals."""
-    return [word for word in _WORD.findall(text) if not _PLAIN.fullmatch(word)]
+def named_lines(texts: Sequence[str]) -> tuple[list[str], dict[int, list[str]]]:
+    """Its lines, and by their numbers the words in them that a model could not guess.
 
-
-def lines_of(texts: Sequence[str]) -> list[str]:
-    """In JSON, a line is the short fields of one record, or a line of a long string."""
-    if (value := _json_of(texts)) is None:
-        return _text_lines("\n".join(texts))
-    return list(_json_lines(value))
+    In JSON, a line is the short fields of one record, or a line of a long string.
+    """
+    value = _json_of(texts)
+    lines = _text_lines("\n".join(texts)) if value is None else list(_json_lines(value))
+    names: dict[int, list[str]] = {}
+    number = 0
+    for name in _NAME_OR_LINE_END.findall("\n".join(lines)):
+        if name:
+            names.setdefault(number, []).append(name)
+        else:
+            number += 1
+    return lines, names
 
 
 def with_lines(texts: Sequence[str], numbers: Sequence[int]) -> str:
-    """Only these of `lines_of(texts)`. JSON stays JSON, and each line stays under its keys."""
+    """Only these of its lines. JSON stays JSON, and each line stays under its keys."""
     if (value := _json_of(texts)) is None:
         lines = _text_lines("\n".join(texts))
         return "\n".join([_NOTE, *[lines[number] for number in numbers if number < len(lines)]])

@@ -69,7 +69,7 @@ class Result(Part, gc=False):
         return self._form(changes_in(hits))
 
     def with_lines(self, numbers: Sequence[int]) -> Form:
-        """Only these of `lines_of(self.texts())`."""
+        """Only these of its lines, as `named_lines` numbers them."""
         text = with_lines(self.texts(), numbers)
         return Form(self, self._price([text], 0), (Change(self, text),))
 
@@ -147,7 +147,7 @@ def _cut_blocks(blocks: list[Prose | Attachment], values: list[Any], room: int) 
         elif isinstance(block, Attachment):
             if share is not None or block.tokens > most_media:
                 changes += block.removed().changes
-        elif share is not None:
+        elif share is not None and block.tokens > _NOTE_TOKENS:  # else the note on the cut would be no shorter
             changes.append(Change(block, _cut_text(block, values[number], share)))
     return changes
 

@@ -9,12 +9,13 @@ from msgspec import Struct
 
 from gateway.apis.base.cap import CapFields
 from gateway.apis.base.echo import Echo
-from gateway.apis.base.edits import Draft, Edit, Put, Remove
+from gateway.apis.base.edits import Draft, Edit, Put, Remove, RepairEdits
 from gateway.apis.base.reader import Meter, Reader, Reading
 from gateway.errors import BadRequest
 from gateway.prompt.hits import to_whole_strings
 from gateway.prompt.parts import Attachment, Change, Prose
 from gateway.prompt.results import Result
+from gateway.prompt.turns import Turn
 from gateway.tokens.families import Family
 from gateway.wire import Json, dig, text_or_none
 
@@ -75,11 +76,24 @@ class Api:
                 raise BadRequest(f"write the key `{key}` as `{usual}`")
         return self.reader(body, meter).reading()
 
-    def write(self, reading: Reading, changes: Sequence[Change], repair_room: int) -> Draft:
-        """The request with these changes, and the repairs that they need, which add about `repair_room` at most."""
+    def write(self, reading: Reading, changes: Sequence[Change], repair_room: int, border: Turn | None) -> Draft:
+        """The request with these changes, and the repairs that they need, which add about `repair_room` at most.
+
+        The next trims will leave all up to `border` as it is.
+        """
         body, edits = reading.body, self.edits(to_whole_strings(changes))
-        repairs = {name: its for rule in reading.repair_rules for name, its in rule(body, edits, repair_room).items()}
+        repairs: dict[str, Sequence[Edit]] = {}
+        made = edits
+        for rule in reading.repair_rules:  # each sees what the ones before it have removed
+            repairs |= (its := rule(body, made, repair_room))
+            made = [*made, *(edit for each in its.values() for edit in each if type(edit) is Remove)]
+        if border:
+            repairs |= self.cache_up_to(border, body, made)
         return Draft(body).edited(edits, repairs)
+
+    def cache_up_to(self, border: Turn, body: Json, edits: Sequence[Edit]) -> RepairEdits:
+        """For a provider that caches a prompt's beginning only where it is told to."""
+        return {}
 
     def edits(self, changes: Sequence[Change]) -> list[Edit]:
         edits: list[Edit] = []

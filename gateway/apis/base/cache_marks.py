@@ -7,6 +7,7 @@ from typing import Any
 from gateway.apis.base.edits import Edit, Path, Put, Remove, RepairEdits, value_at
 from gateway.wire import Json
 
+MARK_ADDED = "cache_mark_added"  # the one repair that changes no price
 _MARKS = frozenset(("cache_control", "prompt_cache_breakpoint"))
 _MESSAGE_DEPTH = 2  # of a path; a message that goes takes its marks along, as nothing of their prefix is left
 

@@ -95,7 +95,7 @@ class Reader(Estimator):
             for before, turn in pairwise(self.turns):
                 if before.id in self._before_summaries and turn.role is not USER:
                     turn.pin = Pin.SUMMARY
-        rules = [move_cache_marks, *self.repair_rules] if self._has_blocks else self.repair_rules
+        rules = [*self.repair_rules, move_cache_marks] if self._has_blocks else self.repair_rules
         return Reading(self.body, self.turns, self.fixed, self.exact, self.additive, self._asks_for_summary(), rules)
 
     def read(self) -> None:
@@ -134,7 +134,7 @@ class Reader(Estimator):
     def from_user(self, turn: Turn, content: Any, path: Path) -> Turn:
         """Says what a message in the user's role is, whether it has results or not. `turns` holds those before it."""
         marks = [self.markers.of_user_text(prose.whole) for prose in turn.prose]
-        turn.standing = Mark.STANDING in marks or any([self.markers.pins(prose.text) for prose in turn.prose])
+        turn.standing = Mark.STANDING in marks or self.markers.pins([prose.text for prose in turn.prose])
         if Mark.SUMMARY in marks:
             turn.pin = Pin.SUMMARY
         if Mark.SUMMARY_FOLLOWS in marks:

@@ -1,15 +1,17 @@
 """Anthropic Messages."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from gateway.apis.base.api import Api, Usage
 from gateway.apis.base.cap import CapFields
-from gateway.apis.base.edits import Draft, Path, Put
+from gateway.apis.base.edits import Draft, Edit, Path, Put, RepairEdits
 from gateway.apis.messages.echo import MessagesEcho
 from gateway.apis.messages.reader import MessagesReader
-from gateway.apis.messages.repairs import THINKING, blocks_of, remove_bound_thinking
+from gateway.apis.messages.repairs import THINKING, blocks_of, mark_border, remove_bound_thinking
+from gateway.prompt.turns import Turn
 from gateway.tokens.families import Family
 from gateway.wire import Json, amount, dig, listed
 
@@ -51,6 +53,9 @@ class MessagesApi(Api):
             or any(dig(tool, "input_schema") for tool in listed(body.get("tools")))
             or any(block.get("type") in _OWN_BLOCKS for _, block in blocks_of(body))
         )
+
+    def cache_up_to(self, border: Turn, body: Json, edits: Sequence[Edit]) -> RepairEdits:
+        return mark_border(body, edits, border.index)
 
     def is_bound_to_prompt(self, body: Json, family: Family) -> bool:
         return family.binds_thinking and any(block.get("type") in THINKING for _, block in blocks_of(body))

@@ -164,7 +164,7 @@ class MessagesReader(Reader):
         return self._thinking == "enabled" and before is not None and (before.role is USER or before.instructs)
 
     def _let_answer_outlast(self, answer: Turn, hidden_work: dict[Path, Json]) -> None:
-        """Makes a turn's thinking, with an answer's use of server tools, an attachment, so that a trim can keep the rest."""
+        """Makes thinking, and an answer's use of server tools, an attachment, so that a trim can keep the rest."""
         # The results of MCP calls are cleared one by one.
         if answer.role is not ANSWER or answer.results or not _are_paired(hidden_work.values()):
             hidden_work = {path: block for path, block in hidden_work.items() if block["type"] in THINKING}

@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from gateway.apis.base.cache_marks import MARK_ADDED
 from gateway.apis.base.edits import Edit, Insert, Move, Path, Put, Remove, RepairEdits, value_at
 from gateway.prompt.parts import OMITTED
-from gateway.wire import Json, dig, text_or_none
+from gateway.wire import Json, dig, listed, text_or_none
 
 THINKING = ("thinking", "redacted_thinking")
+_MOST_CACHE_MARKS = 4
 _STAND_IN_TOKENS = 15
 _STAND_INS: dict[str, Json] = {
     "document": {"source": {"type": "text", "media_type": "text/plain", "data": OMITTED}},
@@ -108,6 +110,39 @@ def move_system_messages(body: Json, edits: Sequence[Edit], room: int) -> Repair
         elif next_turn_went:
             moves.append(Move(path, next_place))
     return {"system_message_moved": moves[::-1], "expired_system_message_removed": expired[::-1]}
+
+
+def mark_border(body: Json, edits: Sequence[Edit], border: int) -> RepairEdits:
+    """Adds a cache breakpoint at or before the message `border`, where the client sets some and has one to spare.
+
+    Anthropic reads its cache only near a breakpoint, and the client's are at the end, which the next trim changes.
+    """
+    marks = [(-1, dig(block, "cache_control")) for key in ("tools", "system") for block in listed(body.get(key))]
+    for index, message in enumerate(messages := body["messages"]):
+        for block in content if type(content := message.get("content")) is list else ():
+            marks += [(index, mark) for mark in _marks_in(block)]
+    marks = [(index, mark) for index, mark in (*marks, (len(messages), body.get("cache_control"))) if mark]
+    later = [mark for index, mark in marks if index > border]
+    if not later or len(marks) >= _MOST_CACHE_MARKS:
+        return {}
+    gone = _gone(edits)
+    last_marked = max([index for index, _ in marks if index <= border], default=-1)
+    for index in range(border, last_marked, -1):
+        blocks = listed(messages[index].get("content")) if messages[index].get("role") != "system" else []
+        path = ("messages", index, "content", len(blocks) - 1)
+        takes_mark = blocks and (dig(blocks[-1], "type") in ("tool_use", "tool_result") or dig(blocks[-1], "text"))
+        if takes_mark and gone.isdisjoint((path[:2], path[:3], path)):
+            # With the lifetime of the next one, as longer ones must come first.
+            return {MARK_ADDED: [Put((*path, "cache_control"), later[0])]}
+    return {}
+
+
+def _marks_in(block: Any) -> list[Any]:
+    if not isinstance(block, dict):
+        return []
+    inner = block.get("content")
+    marks = [mark for each in inner for mark in _marks_in(each)] if type(inner) is list else []
+    return [*marks, block["cache_control"]] if "cache_control" in block else marks
 
 
 def expires(message: Json) -> bool:
