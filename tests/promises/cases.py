@@ -18,7 +18,7 @@ from tests.support.pinned import pinned_size
 from tests.support.recount import Recount
 
 SEED = int(os.environ.get("PROMISES_SEED", "0"))  # another seed draws other cases
-EXAMPLES = 2000
+_EXAMPLES = {}  # by strategy, where fewer than the usual 2,000 are drawn
 
 
 @dataclass
@@ -102,6 +102,11 @@ class Case:
         return recount.later_system + recount.doubt + recount.billed(1) > self.prompt_limit / 4
 
 
+def loses_bound_thinking(report):
+    """The one repair to messages that needs no trim: an earlier request of the conversation may have had one."""
+    return any(repair.name == "bound_thinking_removed" for repair in report.repairs)
+
+
 @st.composite
 def _cases(draw, requests, **keys):
     api, body = draw(requests)
@@ -113,11 +118,17 @@ _with_sources = _cases(requests_with_sources) | _cases(searches, context_selecti
 any_cases = mostly(_cases(requests), _with_sources, 4)
 
 
+def drawn_only(times, strategy):
+    """For cases that are slow to draw or to fit."""
+    _EXAMPLES[strategy] = times
+    return strategy
+
+
 def _search(strategy, check):
     """Runs `check` on the same cases each time, and shrinks the first that fails."""
 
     @seed(SEED)
-    @settings(max_examples=EXAMPLES, phases=(Phase.generate, Phase.shrink), report_multiple_bugs=False)
+    @settings(max_examples=_EXAMPLES.get(strategy, 2000), phases=(Phase.generate, Phase.shrink), report_multiple_bugs=False)
     @given(strategy)
     def search(case):
         check(case)

@@ -2,7 +2,7 @@
 
 import math
 
-from tests.promises.cases import Case, for_any_case, for_any_forwarded_case
+from tests.promises.cases import Case, for_any_case, for_any_forwarded_case, loses_bound_thinking
 from tests.support.anatomy import TURNS_KEY, hits_in
 from tests.support.changes import CAP_FIELDS
 from tests.support.pinned import RESULT_STUB, pinned_size
@@ -89,7 +89,7 @@ def test_a_prompt_that_just_meets_every_limit_is_not_trimmed(case):
     }
     fitted = Case(case.api, case.body, case.budget | limits).fit()
     assert fitted.report.outcome == "unchanged"
-    assert fitted.request[TURNS_KEY[case.api]] == case.body[TURNS_KEY[case.api]]
+    assert fitted.request[TURNS_KEY[case.api]] == case.body[TURNS_KEY[case.api]] or loses_bound_thinking(fitted.report)
 
 
 @for_any_case

@@ -11,6 +11,7 @@ from tests.support.cuts import LINES_NOTE
 REPAIRS = (
     "answer_id_removed",
     "bound_thinking_removed",
+    "cache_mark_added",
     "cache_mark_moved",
     "cap_moved",
     "citations_switched_off",

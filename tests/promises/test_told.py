@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tests.promises.cases import for_any_forwarded_case
+from tests.promises.cases import for_any_forwarded_case, loses_bound_thinking
 from tests.support.anatomy import hits_in
 from tests.support.changes import repairs_named
 
@@ -12,7 +12,8 @@ def actions(case, kind):
 
 
 def all_hits(anatomy):
-    hits = anatomy.documents | {key: hit for message in anatomy.messages for key, hit in message.hits.items()}
+    shown = [message for message in anatomy.messages if not message.expired]
+    hits = anatomy.documents | {key: hit for message in shown for key, hit in message.hits.items()}
     return hits | {key: hit for content in anatomy.results.values() for key, hit in hits_in(content).items()}
 
 
@@ -22,7 +23,9 @@ def test_the_tally_the_items_and_the_outcome_agree(case):
     assert +Counter(report.tally()) == Counter((item.kind, item.action) for item in report.items)
     changed = [item for item in report.items if item.action != "kept"]
     same = [m.raw for m in case.sent.messages] == [m.raw for m in case.received.messages]
-    assert (report.outcome == "unchanged") == (not changed) == (same and case.sent.documents == case.received.documents)
+    assert (report.outcome == "unchanged") == (not changed)
+    if not loses_bound_thinking(report):
+        assert (not changed) == (same and case.sent.documents == case.received.documents)
     assert {item.reason for item in changed} <= case.budget.keys()
     assert all(item.kept_tokens <= item.tokens for item in report.items)
 

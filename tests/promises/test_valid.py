@@ -41,6 +41,12 @@ def test_no_new_sequence_of_roles_arises(case):
 
 
 @for_any_forwarded_case
+def test_no_cache_mark_is_added_beyond_the_four_that_anthropic_takes(case):
+    before, after = (json.dumps(body).count('"cache_control"') for body in (case.body, case.fitted.request))
+    assert after <= max(before, 4)
+
+
+@for_any_forwarded_case
 def test_a_json_result_stays_json(case):
     for key, content in case.sent.results.items():
         original = case.received.results[key]

@@ -11,6 +11,7 @@ from tests.support.anatomy import (
     SOURCES,
     THINKING,
     TURNS_KEY,
+    blocks_in,
     is_stand_in,
     source_text,
     source_texts,
@@ -283,10 +284,19 @@ class _Walk:
                         expected[earlier] = expected[earlier] or part["cache_control"]
                         break
         for number, (heir, part, mark) in enumerate(zip(heirs, old, expected, strict=True)):
-            if heir:
+            ends_message = number == len(old) - 1 and not place.in_result and place.pointer.startswith("/messages")
+            if heir and ends_message and not mark and "cache_control" in heir:
+                place.require(self._later_marks(place)[:1] == [heir["cache_control"]], "cache_control is invented")
+                self._found("cache_mark_added", place / number / "cache_control")
+            elif heir:
                 _same(heir.get("cache_control"), mark, place / number / "cache_control")
                 if mark and ("cache_control" not in part or heir["type"] != part["type"]):
                     self._found("cache_mark_moved", place / number / "cache_control")
+
+    def _later_marks(self, place):
+        """A mark may be added only before one of the client's own."""
+        later = self._received.body["messages"][int(place.pointer.split("/")[2]) + 1 :]
+        return [block["cache_control"] for block in blocks_in(later) if "cache_control" in block]
 
     # Text.
 

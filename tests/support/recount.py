@@ -123,7 +123,8 @@ class Recount:
 
     def _tools(self, tools, first):
         if not self._is_openai:
-            return self._count(_compact(tools)) + self._allowance(self._model.tools)
+            shown = [tool for tool in tools if not tool.get("defer_loading")]
+            return self._count(_compact(shown)) + self._allowance(self._model.tools)
         declarations = [self._declaration(tool.get("function", tool)) for tool in tools]
         if self._is_gpt_5:
             block = "### Tool definitions\n\n" + "\n".join(declarations)
