@@ -1,16 +1,15 @@
 """The pure core: it decides what stays, gives each decision's reason, and knows no API or socket."""
 
-from itertools import accumulate
-
 from gateway.allocate.context import Context
 from gateway.allocate.history import barred_history
 from gateway.allocate.limits import UNLIMITED, Limits
 from gateway.allocate.plan import Action, Decision, Plan
-from gateway.allocate.rows import Row
+from gateway.allocate.rows import Filled, Row
 from gateway.prompt.arrange import Prompt
-from gateway.prompt.groups import Group
 
 __all__ = ["UNLIMITED", "Action", "Decision", "Limits", "Plan", "allocate"]
+
+_NOTHING = Filled([], 0, 0)
 
 
 def allocate(prompt: Prompt, limits: Limits) -> Plan:
@@ -20,29 +19,26 @@ def allocate(prompt: Prompt, limits: Limits) -> Plan:
     """
     left = max(limits.prompt - prompt.pinned_tokens, 0)
     steady = limits.prompt - prompt.steady_tokens
-    history, loop = range(prompt.loop_start), range(prompt.loop_start, len(prompt.groups) - 1)
     room = limits.context_room(left, steady)
     context = Context(prompt, room, limits)
-    row = Row(prompt, range(loop.stop) if limits.is_one_room else loop, limits, context)
-    used = context.fill(row.demand())
+    older = len(prompt.groups) - 1  # all but the question, or the newest step
 
     if limits.is_one_room:
-        barred = barred_history(prompt, room, limits)
-        overhangs = [group.offset - limits.prompt for group in prompt.groups]
-        filled = row.fill(max(room.size - used, 0), room, overhangs, barred)
-        return Plan(
-            context.decisions + filled.decisions, used + filled.loop_tokens, filled.history_tokens, filled.border
-        )
+        row = Row(prompt, range(older), limits, context)
+        used = context.fill(row.demand())
+        both = row.fill(max(room.size - used, 0), room, barred_history(prompt, room, limits))
+        return Plan(context.decisions + both.decisions, used + both.loop_tokens, both.history_tokens, both.border)
 
-    in_loop = row.fill(max(room.size - used, 0), room, _overhangs([*row.groups, *prompt.groups[-1:]], room.steady), {})
-    used += in_loop.loop_tokens
+    loop = _NOTHING
+    if prompt.loop_start < older:
+        row = Row(prompt, range(prompt.loop_start, older), limits, context)
+        used = context.fill(row.demand())
+        loop = row.fill(max(room.size - used, 0), room, {})
+    else:
+        used = context.fill(0)
+    used += loop.loop_tokens
     room = limits.history_room(max(left - used, 0), steady)
-    row = Row(prompt, history, limits, context)
-    earlier = row.fill(room.size, room, _overhangs(row.groups, room.steady), barred_history(prompt, room, limits))
-    decisions = context.decisions + in_loop.decisions + earlier.decisions
-    return Plan(decisions, used, earlier.history_tokens, earlier.border or in_loop.border)
-
-
-def _overhangs(groups: list[Group], room: int) -> list[int]:
-    """How far beyond the room each group ends."""
-    return list(accumulate([group.tokens - group.pinned_tokens for group in groups], initial=-room))[1:]
+    row = Row(prompt, range(prompt.loop_start), limits, context)
+    history = row.fill(room.size, room, barred_history(prompt, room, limits))
+    decisions = context.decisions + loop.decisions + history.decisions
+    return Plan(decisions, used, history.history_tokens, history.border or loop.border)

@@ -25,7 +25,7 @@ class Context:
         self.within_hit_limit: dict[PartId, Decision] = {}
         if limits.hits < UNLIMITED:
             for group in prompt.groups[prompt.loop_start :]:
-                for _, result in group.results():
+                for result in group.results:
                     self._limit_hits_in(result)
 
     def fill(self, older_demand: int) -> int:

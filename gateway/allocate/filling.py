@@ -5,19 +5,20 @@ from collections.abc import Container, Iterable, Sequence
 from msgspec import Struct
 
 from gateway.prompt.groups import Group
-from gateway.prompt.results import Result
+from gateway.prompt.lines import Line
 
 _SHORT_MESSAGE = 150  # tokens beyond a stub, that a user's message keeps in the remains of its exchange
 
 
 class Kept(Struct, gc=False):
-    """What stays of one group. Its results and hits go by their numbers, and are cleared unless named here."""
+    """What stays of one group. Its results go by their numbers, and are cleared unless named here."""
 
     own_tokens: int = 0  # that its text, calls and placeholders may take
     is_shortened: bool = True  # whether that is less than they have
     tokens: int = 0  # in all
     whole: set[int] = set()
-    lines: dict[int, list[int]] = {}
+    lines: dict[int, tuple[list[Line], int]] = {}  # a result's lines, and what it then costs
+    last_hits: int = 0  # how many of its old hits stay
     cut: tuple[int, int] | None = None  # a result's number, and the tokens that it may take
 
 
@@ -42,23 +43,25 @@ class Filling:
         self.spared = 0  # of what is left, the current tier may not touch this
         self.newest_first = [at for at in range(len(groups) - 1, len(settled) - 1, -1) if at not in barred]
         self.end = start + len(groups)  # what lies beyond had not been said when this trim was due
-        self.finished = [group.exchange.end <= self.end for group in groups]
-        self.results = [group.results() for group in groups]
         # Without finished reasoning, which is a tier of its own.
         self.own_tokens = [
-            group.cleared_tokens - (group.reasoning_tokens() if finished else 0)
-            for group, finished in zip(groups, self.finished, strict=True)
+            group.cleared_tokens - group.reasoning_tokens * (group.exchange.end <= self.end) for group in groups
         ]
-        self._ends: list[tuple[int, ...]] = []
-        for at, group in enumerate(groups):
-            if group.exchange.start == start + at:
-                ends = [at] if group.is_opening else []
-                ends += [group.exchange.end - start - 1] if self.finished[at] else []
-            self._ends.append(tuple(dict.fromkeys(ends)) if group.exchange.start == start + at else self._ends[-1])
+        self.start = start
+
+    def is_finished(self, at: int) -> bool:
+        """Of its exchange."""
+        return self.groups[at].exchange.end <= self.end
 
     def ends(self, at: int) -> tuple[int, ...]:
         """The groups without which none of its exchange may stay: the user's message, and the answer."""
-        return self._ends[at]
+        exchange = self.groups[at].exchange
+        first, last = exchange.start - self.start, exchange.end - self.start - 1
+        opening = (first,) if self.groups[first].is_opening else ()
+        return (*opening, last) if exchange.end <= self.end and opening != (last,) else opening
+
+    def taken(self, at: int) -> int:
+        return kept.tokens if (kept := self.kept[at]) else 0
 
     def allow(self, tokens: float) -> None:
         """The most that the next tier may take."""
@@ -70,23 +73,22 @@ class Filling:
         return min(self.own_tokens[at], group.stub_tokens() + _SHORT_MESSAGE * group.instructs)
 
     def take(self, at: int, own_tokens: int, numbers: Iterable[int] = (), extra: int = 0, revive: bool = False) -> bool:
-        """Keeps so much of a group's own, these of its parts whole, and `extra` more, if the tier has the room.
+        """Keeps so much of a group's own, these of its results whole, and `extra` more, if the tier has the room.
 
         An exchange that has gone comes back with it, as remains, only where those are kept or `revive` says so.
         """
-        kept = self.kept[at]
-        wanted = {}
-        if kept is None:
-            missing = [end for end in self._ends[at] if self.kept[end] is None]
-            if missing and not (revive or self.keeps_remains):
-                return False
-            wanted = {end: self.remains_tokens(end) for end in missing}
-        wanted[at] = own_tokens
+        kept, results = self.kept[at], self.groups[at].results
         new = [number for number in numbers if not (kept and number in kept.whole)]
         for number in new:
-            extra += self.groups[at].clearable[number].tokens - self._price(at, number)
-        if not self.take_own(wanted, extra):
+            lines = kept and kept.lines.get(number)
+            extra += results[number].tokens - (lines[1] if lines else results[number].cleared_tokens)
+        if extra + self._growth(at, own_tokens) > self.left - self.spared:
             return False
+        if kept is None and (missing := [end for end in self.ends(at) if self.kept[end] is None]):
+            wanted = {end: self.remains_tokens(end) for end in missing} | {at: own_tokens}
+            if not (revive or self.keeps_remains) or not self.take_own(wanted, extra):
+                return False
+        self.grow(at, own_tokens)
         self.charge(at, extra).whole.update(new)
         return True
 
@@ -104,13 +106,19 @@ class Filling:
         """The same for one group, room or not."""
         if at < self.settled:
             return
-        growth, group = self._growth(at, own_tokens), self.groups[at]
-        if self.kept[at] is None:
-            short = {number for number, result in self.results[at] if result.tokens <= result.cleared_tokens}
-            self.kept[at] = Kept(whole=short)
-        kept = self.charge(at, growth)
-        kept.own_tokens += growth
-        kept.is_shortened = kept.own_tokens < group.cleared_tokens
+        group = self.groups[at]
+        if (kept := self.kept[at]) is None:
+            kept = self.kept[at] = Kept()
+            if group.results:
+                kept.whole = {n for n, result in enumerate(group.results) if result.tokens <= result.cleared_tokens}
+        if (growth := own_tokens - kept.own_tokens) >= 0:
+            kept.own_tokens, kept.is_shortened = own_tokens, own_tokens < group.cleared_tokens
+            kept.tokens += growth
+            self.left -= growth
+
+    def spend(self, at: int, tokens: int) -> bool:
+        """On a group that is kept, if the tier has the room."""
+        return tokens <= self.left - self.spared and bool(self.charge(at, tokens))
 
     def charge(self, at: int, tokens: int) -> Kept:
         kept = self.kept[at]
@@ -122,10 +130,3 @@ class Filling:
     def _growth(self, at: int, own_tokens: int) -> int:
         kept = self.kept[at]
         return own_tokens if kept is None else 0 if at < self.settled else max(own_tokens - kept.own_tokens, 0)
-
-    def _price(self, at: int, number: int) -> int:
-        """Of a result or hit that is not whole."""
-        part, kept = self.groups[at].clearable[number], self.kept[at]
-        if kept and number in kept.lines and isinstance(part, Result):
-            return part.with_lines(kept.lines[number]).tokens
-        return part.cleared_tokens

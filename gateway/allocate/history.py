@@ -5,7 +5,6 @@ from gateway.allocate.relevance.recall import Candidate, recall
 from gateway.allocate.standing import pointed_results, standing_parts
 from gateway.prompt.arrange import Prompt
 from gateway.prompt.groups import Group
-from gateway.prompt.turns import ANSWER, USER
 
 TURNS_KEY = "history_window_turns"
 
@@ -15,17 +14,13 @@ def barred_history(prompt: Prompt, room: Room, limits: Limits) -> dict[int, str]
     groups = prompt.groups
     if not prompt.loop_start or (limits.turns == UNLIMITED and not limits.recall_history):
         return {}
-    exempt = {group.exchange.start for group in groups if group.pinned_tokens}
-    starts = [at for at in range(prompt.loop_start) if groups[at].exchange.start == at and at not in exempt]
-    spoken = [_spoken(group) for group in groups[: prompt.loop_start]]
-    exchanges = [range(start, groups[start].exchange.end) for start in starts]
-    turns = sum([spoken[at] for exchange in exchanges for at in exchange])
-    if not limits.recall_history and max(turns, 1) <= limits.turns:
+    spoken = [group.spoken_turns for group in groups[: prompt.loop_start]]
+    if not limits.recall_history and max(sum(spoken), 1) <= limits.turns:
         return {}
     standing = standing_parts(groups, limits.markers, pointed_results(groups, limits.markers))
-    exempt = {groups[at].exchange.start for at in standing}
-    exchanges = [exchange for exchange in exchanges if exchange.start not in exempt]
-    if not exchanges:
+    exempt = {group.exchange.start for at, group in enumerate(groups) if group.pinned_tokens or at in standing}
+    starts = [at for at in range(prompt.loop_start) if groups[at].exchange.start == at and at not in exempt]
+    if not (exchanges := [range(start, groups[start].exchange.end) for start in starts]):
         return {}
 
     counts = [sum(spoken[exchange.start : exchange.stop]) for exchange in exchanges]
@@ -52,10 +47,6 @@ def barred_history(prompt: Prompt, room: Room, limits: Limits) -> dict[int, str]
         if number not in kept
         for at in exchange
     }
-
-
-def _spoken(group: Group) -> int:
-    return len([turn for turn in group.turns if turn.role is USER or turn.role is ANSWER])
 
 
 def _beyond_limit(exchange: range, spoken: list[int], limit: int) -> list[int]:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from gateway.allocate.filling import Filling
 from gateway.allocate.memo import Memo
-from gateway.prompt.lines import named_lines
+from gateway.prompt.lines import Line, named_lines
 from gateway.prompt.results import Result
 from gateway.prompt.turns import SYSTEM
 
@@ -22,14 +22,14 @@ _MOST_MISFITS = 30  # after so many lines were too long, only scraps would fit
 _LONGEST_TEXT = 200_000  # characters; a longer result has too many lines for any to stand out
 
 
-class _Line(Struct, frozen=True, gc=False):
-    number: int
+class _NamedLine(Struct, frozen=True, gc=False):
+    place: Line
     characters: int
     names: frozenset[int]  # their hashes
 
 
 class _Index(Struct, frozen=True, gc=False):
-    lines: list[_Line]  # those with names
+    lines: list[_NamedLine]  # those with names
     line_count: int  # of all
     characters: int
 
@@ -51,21 +51,21 @@ def keep_named_lines(room: Filling) -> None:
     if not (sources := _sources(room)):
         return
     known = _known_names(room)
-    chosen: dict[int, list[tuple[int, int]]] = {}  # by source: each line's number, and about its tokens
+    chosen: dict[int, list[tuple[Line, int]]] = {}  # by source: each line, and about its tokens
     misfits = 0
-    for place, line, tokens in _best_first(sources, len(room.groups), known):
-        at = sources[place].at
+    for origin, line, tokens in _best_first(sources, len(room.groups), known):
+        at = sources[origin].at
         is_new = room.kept[at] is None
-        tokens += _NOTE_TOKENS * (place not in chosen)
-        if room.take(at, room.groups[at].stub_tokens() if is_new else 0, extra=tokens):
-            chosen.setdefault(place, []).append((line.number, tokens))
+        tokens += _NOTE_TOKENS * (origin not in chosen)
+        if room.take(at, room.groups[at].stub_tokens(), extra=tokens) if is_new else room.spend(at, tokens):
+            chosen.setdefault(origin, []).append((line.place, tokens))
             known |= line.names | _own_names(room, at) if is_new else line.names
         elif (misfits := misfits + 1) == _MOST_MISFITS:
             break
     room.allow(room.size)
-    for place, lines in chosen.items():
-        room.charge(sources[place].at, -sum([tokens for _, tokens in lines]))
-        _take_at_real_price(room, sources[place], [number for number, _ in lines])
+    for origin, lines in chosen.items():
+        room.charge(sources[origin].at, -sum([tokens for _, tokens in lines]))
+        _take_at_real_price(room, sources[origin], [line for line, _ in lines])
 
 
 def _sources(room: Filling) -> list[_Source]:
@@ -75,17 +75,17 @@ def _sources(room: Filling) -> list[_Source]:
         if (reach := reach - min(room.groups[at].tokens, room.size // 2)) < 0:
             break
         whole = kept.whole if (kept := room.kept[at]) else ()
-        for number, result in room.results[at]:
+        for number, result in enumerate(room.groups[at].results):
             # Hits have a rank and markup, which lines would lose.
             if number not in whole and result.tokens > result.cleared_tokens and not result.hits():
                 sources.append(_Source(result, at, number))
     return sources
 
 
-def _best_first(sources: list[_Source], end: int, known: set[int]) -> Iterator[tuple[int, _Line, int]]:
-    """Each line, with its source's place and about its tokens. A name added to `known` counts no more."""
-    heap: list[tuple[float, int, int, float, int, _Line]] = []
-    for place, source in enumerate(sources):
+def _best_first(sources: list[_Source], end: int, known: set[int]) -> Iterator[tuple[int, _NamedLine, int]]:
+    """Each line, with the index of its source and about its tokens. A name added to `known` counts no more."""
+    heap: list[tuple[float, int, Line, float, int, _NamedLine]] = []
+    for origin, source in enumerate(sources):
         index = _index(source.result.texts())
         per_character = source.result.tokens / max(index.characters, 1)
         # A line of a short result is more likely to be what the call was for than one of a long listing.
@@ -94,27 +94,27 @@ def _best_first(sources: list[_Source], end: int, known: set[int]) -> Iterator[t
             if new := len(line.names - known):
                 tokens = int(line.characters * per_character) + 2
                 rate = weight / (tokens + 2)
-                heap.append((-min(new, _MOST_NAMES) * rate, place, line.number, rate, tokens, line))
+                heap.append((-min(new, _MOST_NAMES) * rate, origin, line.place, rate, tokens, line))
     heapq.heapify(heap)
     while heap:
-        worth, place, number, rate, tokens, line = heapq.heappop(heap)
+        worth, origin, _, rate, tokens, line = heapq.heappop(heap)
         worth_now = -min(len(line.names - known), _MOST_NAMES) * rate
         if worth_now == worth:
-            yield place, line, tokens
+            yield origin, line, tokens
         elif worth_now:
-            heapq.heappush(heap, (worth_now, place, number, rate, tokens, line))
+            heapq.heappush(heap, (worth_now, origin, line.place, rate, tokens, line))
 
 
-def _take_at_real_price(room: Filling, source: _Source, best_first: list[int]) -> None:
+def _take_at_real_price(room: Filling, source: _Source, best_first: list[Line]) -> None:
     """A result that is hardly dearer whole stays whole."""
     result = source.result
     while best_first:
-        numbers = sorted(best_first)
-        tokens = result.with_lines(numbers).tokens
+        lines = sorted(best_first)
+        tokens = result.with_lines(lines).tokens
         if result.tokens <= tokens + _NOTE_TOKENS and room.take(source.at, 0, [source.number]):
             return
-        if tokens < result.tokens and room.take(source.at, 0, extra=tokens - result.cleared_tokens):
-            room.charge(source.at, 0).lines[source.number] = numbers
+        if tokens < result.tokens and room.spend(source.at, tokens - result.cleared_tokens):
+            room.charge(source.at, 0).lines[source.number] = lines, tokens
             return
         best_first = best_first[: len(best_first) * 3 // 4]
 
@@ -126,20 +126,20 @@ def _known_names(room: Filling) -> set[int]:
             continue
         if kept.own_tokens >= room.own_tokens[at]:
             known |= _own_names(room, at)
-        for number, result in room.results[at]:
+        for number, result in enumerate(room.groups[at].results):
             if number in kept.whole or number in kept.lines:
-                known |= _names(result.texts(), None if number in kept.whole else set(kept.lines[number]))
+                known |= _names(result.texts(), None if number in kept.whole else set(kept.lines[number][0]))
     return known
 
 
 def _own_names(room: Filling, at: int) -> set[int]:
     """Those in a group's text and calls."""
     texts = [prose.text for turn in room.groups[at].turns if turn.role is not SYSTEM for prose in turn.prose]
-    return _names(["", *texts, *[result.call[1] for _, result in room.results[at] if result.call]])
+    return _names(["", *texts, *[result.call[1] for result in room.groups[at].results if result.call]])
 
 
-def _names(texts: Sequence[str], numbers: Container[int] | None = None) -> set[int]:
-    return set[int]().union(*[line.names for line in _index(texts).lines if numbers is None or line.number in numbers])
+def _names(texts: Sequence[str], among: Container[Line] | None = None) -> set[int]:
+    return set[int]().union(*[line.names for line in _index(texts).lines if among is None or line.place in among])
 
 
 def _index(texts: Sequence[str]) -> _Index:
@@ -147,6 +147,6 @@ def _index(texts: Sequence[str]) -> _Index:
     key = hash((characters, *texts))
     if (index := _INDEXES.get(key)) is not None:
         return index
-    lines, names = named_lines(texts) if characters <= _LONGEST_TEXT else ([], {})
-    named = [_Line(number, len(lines[number]), frozenset(map(hash, its))) for number, its in names.items()]
-    return _INDEXES.put(key, _Index(named, len(lines), characters), len(named))
+    lines, line_count = named_lines(texts) if characters <= _LONGEST_TEXT else ({}, 0)
+    named = [_NamedLine(line, line[2] - line[1], frozenset(map(hash, names))) for line, names in lines.items()]
+    return _INDEXES.put(key, _Index(named, line_count, characters), len(named))

@@ -50,9 +50,14 @@ def clear(part: Hit | Result, reason: str, on_hits: Sequence[Decision] = ()) -> 
 
 
 def drop_group(group: Group, reason: str) -> list[Decision]:
-    decisions = [Decision(turn, 0, (Change(turn, None),), "dropped", reason) for turn in group.turns]
-    for part in group.clearable:  # these go with their turns, and are listed for the report
-        decisions.append(Decision(part, 0, (), "dropped", reason))
+    """Its results and hits go with their turns, and are listed for the report."""
+    decisions = []
+    for turn in group.turns:
+        decisions.append(Decision(turn, 0, (Change(turn, None),), "dropped", reason))
+    for result in group.results:
+        decisions.append(Decision(result, 0, (), "dropped", reason))
+    for hit in group.hits:
+        decisions.append(Decision(hit, 0, (), "dropped", reason))
     return decisions
 
 

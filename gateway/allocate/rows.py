@@ -20,14 +20,14 @@ from gateway.allocate.standing import pointed_results
 from gateway.allocate.worth import LARGE_ROOM, RECENT_STEPS, Selection, Task, select
 from gateway.prompt.arrange import Prompt
 from gateway.prompt.groups import Group
-from gateway.prompt.results import Result
 from gateway.prompt.turns import Turn
 
 _TRIMS_PER_CYCLE = 4  # all but the first leave its beginning alone
 _LEAST_SHARE = 0.6  # of what a usual trim keeps, stays even beside a very long step
 # However long the stride, a trim leaves this much of a large room to the recent steps, and a little for all else.
-_RECENT_SHARE = 0.75
-_BESIDE_RECENT_SHARE = 0.15
+
+_RECENT_SHARE = 0.65
+_BESIDE_RECENT_SHARE = 0.12
 
 _SELECTIONS: Memo[Selection] = Memo(20_000)  # groups
 
@@ -57,33 +57,30 @@ class Row:
         """What it needs with every result cleared, beyond what is pinned."""
         return sum([group.cleared_tokens for group in self.groups]) - self._pinned
 
-    def fill(self, size: int, room: Room, overhangs: Sequence[int], barred: Mapping[int, str]) -> Filled:
-        """`size` is what the row may take beyond its pinned tokens, and `barred` the groups that go in any case.
-
-        `overhangs` says how far beyond the room each group ends, in the same way for every request.
-        """
+    def fill(self, size: int, room: Room, barred: Mapping[int, str]) -> Filled:
+        """`size` is what the row may take beyond its pinned tokens, and `barred` the groups that go in any case."""
         most = size + self._pinned
+        if not barred and self._ends[-1] <= most and not self._context.within_hit_limit:
+            return self._totals([], [group.tokens - group.pinned_tokens for group in self.groups])
         if self._ends[-1] - sum([self.groups[at].tokens for at in barred]) <= most:
             return self._filled([], room, barred)
         pointed = pointed_results(self._prompt.groups[self._start :], self._limits.markers)
         pointed = [(at, number) for at, number in pointed if at < len(self.groups)]
         task = Task(self.groups, self._start, most, room.steady, barred, pointed, True, False)
         if room.stride > 1:
-            trims = self._trims(most, room, overhangs, barred)
+            trims = self._trims(most, room, barred)
             if selection := self._select(replace(task, in_strides=True), trims, barred):
                 return self._filled(selection.kept, room, barred, selection.settled * self._limits.keep_instructions)
         selection = self._select(task, [(len(self.groups), most)], barred)
         assert selection is not None  # with every group in view, only `pinned_tokens` is pinned
         return self._filled(selection.kept, room, barred)
 
-    def _trims(
-        self, most: int, room: Room, overhangs: Sequence[int], barred: Mapping[int, str]
-    ) -> list[tuple[int, int]]:
+    def _trims(self, most: int, room: Room, barred: Mapping[int, str]) -> list[tuple[int, int]]:
         """Those of this cycle. Each is the number of groups before the one that overflowed, and what they keep."""
         ends, stride, steady = self._ends, room.stride, room.steady
         least = self._pinned + int(max(steady - stride, steady // 4) * _LEAST_SHARE)
         trims: list[tuple[int, int]] = []
-        freed = 0
+        freed, overhangs = 0, self._overhangs(room)
         for count, overhang in enumerate(overhangs):
             if overhang > freed:
                 tokens = max(ends[count] - overhang - stride, least)
@@ -118,10 +115,18 @@ class Row:
         selection = select(task, self._limits, self._select(task, trims[:-1], barred) if trims[1:] else None)
         return selection and _SELECTIONS.put(key, selection, count)
 
+    def _overhangs(self, room: Room) -> list[int]:
+        """How far beyond the room each group ends, by a measure that is the same in every request."""
+        if self._limits.is_one_room:
+            return [group.offset - self._limits.prompt for group in self._prompt.groups]
+        newest = self._prompt.groups[-1:] if self._start + len(self.groups) > self._prompt.loop_start else []
+        sizes = [group.tokens - group.pinned_tokens for group in (*self.groups, *newest)]
+        return list(accumulate(sizes, initial=-room.steady))[1:]
+
     def _recent_tokens(self, count: int) -> int:
         """Of the last steps among the first `count` groups, where one more is to come."""
         groups = self.groups[max(count - RECENT_STEPS + 1, 0) : count]
-        return sum([group.tokens for group in groups if group.results()])
+        return sum([group.tokens for group in groups if group.results])
 
     def _newest_exchange_tokens(self) -> int:
         """What was said in it, if the row ends with a whole one."""
@@ -145,11 +150,11 @@ class Row:
 
     def _within_hit_limit(self, group: Group) -> Group:
         """As the selection is to see it: with each result no larger than the limit on hits leaves it."""
-        smaller = replace(group, clearable=list(group.clearable))
-        for number, result in group.results():
+        smaller = replace(group, results=list(group.results))
+        for number, result in enumerate(group.results):
             if limited := self._context.within_hit_limit.get(result.id):
                 cleared = min(result.cleared_tokens, limited.tokens)
-                smaller.clearable[number] = replace(result, tokens=limited.tokens, cleared_tokens=cleared)
+                smaller.results[number] = replace(result, tokens=limited.tokens, cleared_tokens=cleared)
                 smaller.tokens += limited.tokens - result.tokens
                 smaller.cleared_tokens += cleared - result.cleared_tokens
         return smaller
@@ -170,28 +175,34 @@ class Row:
                 tokens.append(0)
             else:
                 if limited:
-                    decisions += filter(None, [limited.get(part.id) for part in group.clearable])
+                    decisions += filter(None, [limited.get(part.id) for part in group.results])
                 tokens.append(self.groups[at].tokens - group.pinned_tokens)
-        in_history = max(self._prompt.loop_start - self._start, 0)
         border = next((self.groups[at].turns[-1] for at in reversed(range(settled)) if selected[at]), None)
+        return self._totals(decisions, tokens, border)
+
+    def _totals(self, decisions: list[Decision], tokens: list[int], border: Turn | None = None) -> Filled:
+        in_history = max(self._prompt.loop_start - self._start, 0)
         return Filled(decisions, sum(tokens[:in_history]), sum(tokens[in_history:]), border)
 
     def _decide(self, at: int, kept: Kept, key: str, decisions: list[Decision]) -> int:
         """Adds the decisions that make this of a group, and gives what it then costs."""
         group, limited = self._originals[at], self._context.within_hit_limit
         tokens, first = group.tokens, len(decisions)
-        for number, part in enumerate(group.clearable):
+        for number, result in enumerate(group.results):
             if number in kept.whole:
-                decision = limited.get(part.id) if limited else None
-            elif number in kept.lines and isinstance(part, Result):
-                decision = cut(part, part.with_lines(kept.lines[number]), key)
-            elif kept.cut and kept.cut[0] == number and isinstance(part, Result):
-                decision = self._context.place_result(part, kept.cut[1], key)
+                decision = limited.get(result.id) if limited else None
+            elif number in kept.lines:
+                decision = cut(result, result.with_lines(*kept.lines[number]), key)
+            elif kept.cut and kept.cut[0] == number:
+                decision = self._context.place_result(result, kept.cut[1], key)
             else:
-                decision = clear(part, key)
+                decision = clear(result, key)
             if decision:
                 decisions.append(decision)
-                tokens -= part.tokens - decision.tokens
+                tokens -= result.tokens - decision.tokens
+        for hit in group.hits[: len(group.hits) - kept.last_hits]:
+            decisions.append(clear(hit, key))
+            tokens -= hit.tokens
         if kept.is_shortened:
             forms = self.groups[at].shortened(kept.own_tokens)
             decisions += shorten_turns(group, forms, decisions[first:], key)

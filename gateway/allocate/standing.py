@@ -15,10 +15,12 @@ def standing_parts(
     """By the position of each group that has any, the numbers of its standing results. Its text is standing too."""
     found: dict[int, set[int]] = {}
     for position, group in enumerate(groups):
-        marked = any([turn.standing for turn in group.turns])
-        numbers = {number for number, result in group.results() if marked or _is_standing(result, markers)}
-        if marked or numbers:
-            found[position] = numbers
+        if group.is_marked and any([turn.standing for turn in group.turns]):
+            found[position] = set(range(len(group.results)))
+        elif group.results:
+            numbers = {number for number, result in enumerate(group.results) if _is_standing(result, markers)}
+            if numbers:
+                found[position] = numbers
     for position, number in pointed:
         found.setdefault(position, set()).add(number)
     return found
@@ -29,16 +31,15 @@ def pointed_results(groups: Sequence[Group], markers: Markers) -> list[tuple[int
     pointed = []
     waiting: set[tuple[str, str] | None] = set()
     for position in range(len(groups) - 1, -1, -1):
-        for number, part in enumerate(groups[position].clearable):
-            if not isinstance(part, Result):
-                continue
-            if part.tokens <= _LONGEST_POINTER and part.call and any(map(markers.points_back, part.texts())):
-                waiting.add(part.call)
-            elif waiting and part.call in waiting:
-                waiting.remove(part.call)
-                pointed.append((position, number))
+        for result in groups[position].results:
+            if result.tokens <= _LONGEST_POINTER and result.call and any(map(markers.points_back, result.texts())):
+                waiting.add(result.call)
+            elif waiting and result.call in waiting:
+                waiting.remove(result.call)
+                pointed.append((position, [each.id for each in groups[position].results].index(result.id)))
     return pointed
 
 
 def _is_standing(result: Result, markers: Markers) -> bool:
-    return bool(result.call and markers.is_standing_call(*result.call)) or markers.pins(result.texts())
+    by_call = result.call is not None and markers.is_standing_call(*result.call)
+    return by_call or (markers.has_text_rules and markers.pins(result.texts()))

@@ -9,7 +9,6 @@ from gateway.allocate.limits import Limits
 from gateway.allocate.names import keep_named_lines
 from gateway.allocate.standing import standing_parts
 from gateway.prompt.groups import Group
-from gateway.prompt.hits import Hit
 from gateway.prompt.results import RESULT_STUB
 
 # The most that a tier may take. Measure a change with benchmarks/agents.py.
@@ -51,20 +50,22 @@ def select(task: Task, limits: Limits, earlier: Selection | None = None) -> Sele
     _keep_pinned(room)
     if room.left < 0:
         return select(task, limits) if settled else None
-    _keep_instructions(room, [at for at in room.newest_first if not room.finished[at]])
+    if has_steps := any([group.results for group in room.groups]):
+        _keep_instructions(room, [at for at in room.newest_first if not room.is_finished(at)])
     _keep_standing(room, task, limits)
     if task.ends_history:
         _keep_newest_exchange(room)
     if limits.keep_instructions:
         _keep_instructions(room, room.newest_first)
-    _keep_last_said(room)
-    if not _keep_recent_steps(room) and settled and task.room >= LARGE_ROOM:
-        return select(task, limits)
-    keep_named_lines(room)
+    if has_steps:
+        _keep_last_said(room)
+        if not _keep_recent_steps(room) and settled and task.room >= LARGE_ROOM:
+            return select(task, limits)
+        keep_named_lines(room)
     _keep_older_talk(room)
     _keep_small_and_new(room)
     _keep_old_hits_and_reasoning(room)
-    if not task.in_strides:
+    if has_steps and not task.in_strides:
         _keep_ends_of_a_result(room)
     return Selection(room.kept, len(settled) or _beginning(room))
 
@@ -103,14 +104,14 @@ def _keep_instructions(room: Filling, places: list[int]) -> None:
 def _keep_standing(room: Filling, task: Task, limits: Limits) -> None:
     room.allow(task.room * _STANDING_SHARE)
     standing = standing_parts(room.groups, limits.markers, task.pointed)
-    for at in room.newest_first:
+    for at in room.newest_first if standing else ():
         if at in standing:
             room.take(at, room.own_tokens[at], standing[at], revive=True)
 
 
 def _keep_newest_exchange(room: Filling) -> None:
     """One long answer must not erase the conversation, so it is cut."""
-    if room.newest_first and room.finished[last := room.newest_first[0]]:
+    if room.newest_first and room.is_finished(last := room.newest_first[0]):
         room.allow(room.size)
         if not _take_talk(room, last):
             room.allow(room.size * (1 - _REMAINS_SHARE * room.keeps_remains))
@@ -130,15 +131,15 @@ def _keep_last_said(room: Filling) -> None:
 def _keep_recent_steps(room: Filling) -> bool:
     """With their results whole: a file that was just read is about to be edited. Gives whether all fitted."""
     room.spared = min(room.left, _SPARED_FOR_LINES)
-    recent = [at for at in room.newest_first if room.results[at]][:RECENT_STEPS]
-    return all([room.take(at, room.own_tokens[at], [number for number, _ in room.results[at]]) for at in recent])
+    recent = [at for at in room.newest_first if room.groups[at].results][:RECENT_STEPS]
+    return all([room.take(at, room.own_tokens[at], range(len(room.groups[at].results))) for at in recent])
 
 
 def _keep_older_talk(room: Filling) -> None:
     """Whole exchanges, newest first. None jumps the queue."""
     room.allow(room.size)
     for at in room.newest_first:
-        if _is_talk(room, at) and not _take_talk(room, at):
+        if room.groups[at].exchange.end == room.start + at + 1 <= room.end and not _take_talk(room, at):
             if room.keeps_remains:
                 _cut_talk(room, at)
             return
@@ -148,27 +149,26 @@ def _keep_small_and_new(room: Filling) -> None:
     """The other calls and results, by their size times their age."""
     wishes = []
     for at in room.newest_first:
-        age, own = len(room.groups) - at, room.own_tokens[at]
-        if not _is_talk(room, at):
+        group, age, own = room.groups[at], len(room.groups) - at, room.own_tokens[at]
+        if not group.is_opening and own <= room.left + room.taken(at) and not _is_talk(room, at):
             wishes.append((own * age, -at, -1))
-        wishes += [((own + result.tokens) * age, -at, number) for number, result in room.results[at]]
+        for number, result in enumerate(group.results):
+            if result.tokens <= room.left + room.taken(at):
+                wishes.append(((own + result.tokens) * age, -at, number))
     for _, at, number in sorted(wishes):
         room.take(-at, room.own_tokens[-at], [number] if number >= 0 else ())
 
 
 def _keep_old_hits_and_reasoning(room: Filling) -> None:
     """Each newest first, for as long as they fit."""
-    whole = [at for at in room.newest_first if (kept := room.kept[at]) and kept.own_tokens >= room.own_tokens[at]]
-    hits = [
-        (at, number)
-        for at in whole
-        for number, part in reversed(list(enumerate(room.groups[at].clearable)))
-        # A message without an answer may come to stand beside the question, where its hits would rank again.
-        if isinstance(part, Hit) and not (room.groups[at].is_opening and room.ends(at) == (at,))
-    ]
-    for at, number in hits:
-        if not room.take(at, 0, [number]):
+    holders = [at for at in room.newest_first if room.groups[at].hits or room.groups[at].reasoning_tokens]
+    whole = [at for at in holders if (kept := room.kept[at]) and kept.own_tokens >= room.own_tokens[at]]
+    # A message without an answer may come to stand beside the question, where its hits would rank again.
+    answered = [at for at in whole if not (room.groups[at].is_opening and room.ends(at) == (at,))]
+    for at, hit in [(at, hit) for at in answered for hit in reversed(room.groups[at].hits)]:
+        if hit.tokens > room.left:
             break
+        room.charge(at, hit.tokens).last_hits += 1
     for at in whole:
         if not room.take(at, room.groups[at].cleared_tokens):
             break
@@ -177,7 +177,7 @@ def _keep_old_hits_and_reasoning(room: Filling) -> None:
 def _keep_ends_of_a_result(room: Filling) -> None:
     """Not in strides, where a cut that moved with every request would spoil the prompt cache."""
     for at in room.newest_first if room.left >= RESULT_STUB else ():
-        for number, result in reversed(room.results[at]):
+        for number, result in reversed(list(enumerate(room.groups[at].results))):
             if (kept := room.kept[at]) and number not in kept.whole and number not in kept.lines:
                 kept.cut = number, result.cleared_tokens + room.left
                 room.charge(at, room.left)
@@ -186,7 +186,7 @@ def _keep_ends_of_a_result(room: Filling) -> None:
 
 def _is_talk(room: Filling, at: int) -> bool:
     """Whether it is the user's message or the answer of a finished exchange."""
-    return room.finished[at] and at in room.ends(at)
+    return room.is_finished(at) and at in room.ends(at)
 
 
 def _take_talk(room: Filling, at: int) -> bool:

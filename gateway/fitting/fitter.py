@@ -16,7 +16,6 @@ from gateway.fitting.recovery import Window
 from gateway.fitting.report import Outcome, Report, Tokens
 from gateway.fitting.trim import arranged, trim
 from gateway.prompt.arrange import Prompt
-from gateway.prompt.results import Result
 from gateway.tokens.families import Family, family_of
 from gateway.wire import Json
 
@@ -114,8 +113,6 @@ def _was_trimmed_before(prompt: Prompt, limits: Limits) -> bool:
     hits: Counter[int] = Counter()
     tokens: Counter[int] = Counter()
     for group in prompt.groups[: prompt.loop_start]:
-        hits[group.exchange.start] += sum(
-            [len(part.hits()) if isinstance(part, Result) else 1 for part in group.clearable]
-        )
+        hits[group.exchange.start] += len(group.hits) + sum([len(result.hits()) for result in group.results])
         tokens[group.exchange.start] += group.tokens
     return max(hits.values(), default=0) > limits.hits or max(tokens.values(), default=0) > limits.context

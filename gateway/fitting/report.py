@@ -91,12 +91,9 @@ class Report:
     def tally(self) -> Tally:
         """The number of items by kind and action. Quicker than counting `items`, as every request needs it."""
         prompt = self._prompt
-        turns = results = 0
-        for position, group in enumerate(prompt.groups):
-            if position < prompt.loop_start and group.pinned_until != STILL_OPEN:
-                turns += len(group.turns)
-            for turn in group.turns:
-                results += len(turn.results)
+        history = prompt.groups[: prompt.loop_start]
+        turns = sum([len(group.turns) for group in history if group.pinned_until != STILL_OPEN])
+        results = sum([len(group.results) for group in prompt.groups])
         # The history's turns and all results are kept unless there is a decision on them. Every hit has one.
         undecided = {"turn": turns, "tool_result": results, "hit": 0}
         last_turn = prompt.groups[prompt.loop_start - 1].turns[-1].index if turns else -1

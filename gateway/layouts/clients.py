@@ -99,9 +99,12 @@ class Markers:
     def __init__(self, rules: Sequence[PinRule]) -> None:
         self._tools = [re.compile(fnmatch.translate(rule.tool), re.IGNORECASE) for rule in rules if rule.tool]
         self._texts = [re.compile(rule.text) for rule in rules if rule.text]
+        self.has_text_rules = bool(self._texts)
 
     def of_user_text(self, text: str) -> Mark | None:
-        mark = _mark_of(_USER.match(text))
+        if not (found := _USER.match(text)):
+            return None
+        mark = _mark_of(found)
         return (_mark_of(_OBSERVATION.search(text)) or mark) if mark is Mark.OBSERVATION else mark
 
     def of_system_text(self, text: str) -> Mark | None:

@@ -54,7 +54,7 @@ def arrange(turns: Sequence[Turn], fixed_tokens: int, limit: int, keep_first_tur
     _pin_newest(groups)
     first = _pin_openings(groups, keep_first_turn)
     tokens = fixed_tokens + sum([turn.tokens for turn in turns])
-    results = [result for _, result in groups[-1].results()] if groups else []
+    results = groups[-1].results if groups else []
 
     system_tokens = fixed_tokens + _without_hits(system) - sum([result.cleared_tokens for result in results])
     pinned_tokens = system_tokens + _price_pins(groups)
@@ -63,8 +63,10 @@ def arrange(turns: Sequence[Turn], fixed_tokens: int, limit: int, keep_first_tur
 
     hits = [hit for turn in system for hit in turn.hits]
     for group in groups:
-        if group.pinned_until == STILL_OPEN and group.tokens > group.cleared_tokens:
-            hits += _take_hits(group)
+        if group.hits and group.pinned_until == STILL_OPEN:  # these are not old, so they rank with the others
+            hits += group.hits
+            group.tokens -= sum([hit.tokens for hit in group.hits])
+            group.hits = []
     steady_tokens = fixed_tokens + _without_hits(leading) + sum([group.pinned_tokens for group in groups[:first]])
     loop_start = groups[-1].exchange.start if groups else 0
     return Prompt(tokens, pinned_tokens, steady_tokens, system, groups, loop_start, hits, results)
@@ -96,16 +98,17 @@ def _pin_newest(groups: list[Group]) -> None:
     next_instruction = next_summary = STILL_OPEN
     for position in range(len(groups) - 1, -1, -1):
         group = groups[position]
-        for turn in group.turns:
-            if turn.instructs and next_instruction > position:
-                group.pinned_until, next_instruction = max(group.pinned_until, next_instruction), position
-            if turn.pin is None:
-                continue
-            if turn.pin is Pin.SUMMARY and next_summary > position and turn.role is not SYSTEM:
-                group.pinned_until, next_summary = max(group.pinned_until, next_summary), position
-            elif turn.pin is not Pin.SUMMARY:
-                until = STILL_OPEN if turn.pin is Pin.NEEDED else group.exchange.end
-                group.pinned_until = max(group.pinned_until, until)
+        if group.instructs:
+            group.pinned_until, next_instruction = max(group.pinned_until, next_instruction), position
+        if not group.is_marked:
+            continue
+        pins = {turn.pin for turn in group.turns if turn.role is not SYSTEM}
+        if Pin.SUMMARY in pins:
+            group.pinned_until, next_summary = max(group.pinned_until, next_summary), position
+        if Pin.OPENS_LOOP in pins:
+            group.pinned_until = max(group.pinned_until, group.exchange.end)
+        if Pin.NEEDED in pins:
+            group.pinned_until = STILL_OPEN
     if groups:
         groups[-1].pinned_until = STILL_OPEN
 
@@ -152,14 +155,6 @@ def _unpin_lead_ins(groups: list[Group], excess: int) -> int:
             excess -= group.pinned_tokens
             group.pinned_until = group.pinned_tokens = 0
     return sum([group.pinned_tokens for group in groups])
-
-
-def _take_hits(group: Group) -> list[Hit]:
-    """The hits of a pinned group are not old, so they leave it to rank with the others."""
-    hits = [part for part in group.clearable if isinstance(part, Hit)]
-    group.clearable = [part for part in group.clearable if not isinstance(part, Hit)]
-    group.tokens -= sum([hit.tokens for hit in hits])
-    return hits
 
 
 def _without_hits(turns: list[Turn]) -> int:

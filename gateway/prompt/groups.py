@@ -7,7 +7,7 @@ from msgspec import Struct
 from gateway.prompt.hits import Hit
 from gateway.prompt.parts import SHORTEST_STUB, Attachment, Form, Prose, even_share, shares_at_both_ends
 from gateway.prompt.results import Result
-from gateway.prompt.turns import RESULT, SYSTEM, USER, Turn
+from gateway.prompt.turns import ANSWER, RESULT, SYSTEM, USER, Turn
 
 STILL_OPEN = 1 << 60  # the position of a group that has yet to come
 _STUB = SHORTEST_STUB + 2  # with its ellipsis
@@ -25,35 +25,39 @@ class Group(Struct, gc=False):
 
     turns: list[Turn]
     exchange: Exchange
-    clearable: list[Result | Hit]
+    is_opening: bool  # the user's message that begins its exchange
+    results: list[Result] = []
+    hits: list[Hit] = []
     tokens: int = 0
     cleared_tokens: int = 0  # with every result and hit cleared
+    reasoning_tokens: int = 0  # of those: what the model thought or ran by itself, which a finished exchange can lose
+    spoken_turns: int = 0  # user messages and answers
+    instructs: bool = False
+    is_marked: bool = False  # one of its turns has a pin or is standing
     offset: int = 0  # the prompt's tokens up to its end
     pinned_until: int = 0  # the position of the group that takes over as the question, the task or the summary
     pinned_tokens: int = 0  # of its own, in this request
 
-    @property
-    def is_opening(self) -> bool:
-        return self.turns[0].role is USER
-
-    @property
-    def instructs(self) -> bool:
-        return any([turn.instructs for turn in self.turns])
-
-    def results(self) -> list[tuple[int, Result]]:
-        """Each with its number in `clearable`."""
-        return [(number, part) for number, part in enumerate(self.clearable) if isinstance(part, Result)]
-
-    def reasoning(self) -> list[tuple[Turn, Attachment]]:
-        """What the model thought or ran by itself, which a finished exchange can do without."""
-        return [(turn, each) for turn in self.turns for each in turn.attachments if not each.note_tokens]
-
-    def reasoning_tokens(self) -> int:
-        return sum([each.tokens for _, each in self.reasoning()])
+    def add(self, turn: Turn) -> None:
+        self.turns.append(turn)
+        self.tokens += turn.tokens
+        self.cleared_tokens += turn.tokens
+        for result in turn.results:
+            self.results.append(result)
+            self.cleared_tokens -= result.tokens - result.cleared_tokens
+        if turn.role is USER or turn.role is ANSWER:
+            self.spoken_turns += 1
+        if turn.instructs:
+            self.instructs = True
+        if turn.hits or turn.attachments or turn.standing or turn.pin:
+            self.hits += turn.hits
+            self.cleared_tokens -= sum([hit.tokens for hit in turn.hits])
+            self.reasoning_tokens += sum([each.tokens for each in turn.attachments if not each.note_tokens])
+            self.is_marked = self.is_marked or turn.standing or turn.pin is not None
 
     def stub_tokens(self) -> int:
         """The least that `shortened` can make of it."""
-        saved = self.reasoning_tokens()
+        saved = self.reasoning_tokens
         saved += sum([each.tokens - each.note_tokens for _, each in self._media()])
         return self.cleared_tokens - saved - sum([_own_tokens(turn) - _stub_tokens(turn) for turn in self._speakers()])
 
@@ -62,8 +66,8 @@ class Group(Struct, gc=False):
 
         Media goes only as far as stubs of the texts would not fit beside it.
         """
-        forms = [(turn, each.removed()) for turn, each in self.reasoning()]
-        excess = self.cleared_tokens - tokens - sum([form.part.tokens for _, form in forms])
+        forms = [(turn, each.removed()) for turn in self.turns for each in turn.attachments if not each.note_tokens]
+        excess = self.cleared_tokens - self.reasoning_tokens - tokens
         speakers = self._speakers()
         sizes = [_own_tokens(turn) for turn in speakers]
         stubs = [_stub_tokens(turn) for turn in speakers]
@@ -93,8 +97,8 @@ def grouped(turns: Sequence[Turn], offset: int, pinned_system: set[int]) -> list
     exchange = Exchange(0)
     after_results = False  # whether the model has yet to speak after some
     for turn in turns:
-        role, tokens = turn.role, turn.tokens
-        offset += tokens
+        role = turn.role
+        offset += turn.tokens
         if role is SYSTEM:
             if group is None or id(turn) in pinned_system:
                 continue
@@ -102,26 +106,18 @@ def grouped(turns: Sequence[Turn], offset: int, pinned_system: set[int]) -> list
             if group is not None:
                 exchange.end = len(groups)
                 exchange = Exchange(len(groups))
-            groups.append(group := Group([], exchange, []))
+            groups.append(group := Group([], exchange, True))
         elif role is not USER:
-            if group is None or (after_results and role is not RESULT) or group.turns[0].role is USER:
-                groups.append(group := Group([], exchange, []))
+            if group is None or (after_results and role is not RESULT) or group.is_opening:
+                groups.append(group := Group([], exchange, False))
             after_results = role is RESULT
         assert group is not None
-        group.turns.append(turn)
+        group.add(turn)
         group.offset = offset
-        group.tokens += tokens
-        for result in turn.results:
-            group.clearable.append(result)
-            tokens -= result.tokens - result.cleared_tokens
-        for hit in turn.hits:
-            group.clearable.append(hit)
-            tokens -= hit.tokens
-        group.cleared_tokens += tokens
         if turn.call_index is not None and turn.call_index < group.turns[0].index:
             group = _join_with_call(groups, turn.call_index)
     # A prefilled answer does not make the results before it old.
-    if len(groups) > 1 and not after_results and not groups[-1].clearable and groups[-2].turns[-1].role is RESULT:
+    if len(groups) > 1 and not after_results and not groups[-1].results and groups[-2].turns[-1].role is RESULT:
         _join_last_two(groups)
     return groups
 
@@ -143,10 +139,8 @@ def _join_with_call(groups: list[Group], call_index: int) -> Group:
 def _join_last_two(groups: list[Group]) -> None:
     last = groups.pop()
     group = groups[-1]
-    group.turns += last.turns
-    group.clearable += last.clearable
-    group.tokens += last.tokens
-    group.cleared_tokens += last.cleared_tokens
+    for turn in last.turns:
+        group.add(turn)
     group.offset = last.offset
     group.pinned_until = max(group.pinned_until, last.pinned_until)
 

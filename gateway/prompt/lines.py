@@ -8,6 +8,8 @@ from typing import Any
 from gateway import wire
 from gateway.prompt.json_cut import json_in, with_note
 
+Line = tuple[int, int, int]  # its number, and the offsets of its start and end
+
 _NOTE = "(result omitted, but for these lines)"
 _LONGEST_LINE = 200  # characters
 _PIECE = re.compile(rf".{{1,{_LONGEST_LINE}}}(?!\S)|.{{1,{_LONGEST_LINE}}}")
@@ -25,29 +27,34 @@ _NAME_OR_LINE_END = re.compile(
 _GONE = object()
 
 
-def named_lines(texts: Sequence[str]) -> tuple[list[str], dict[int, list[str]]]:
-    """Its lines, and by their numbers the words in them that a model could not guess.
+def named_lines(texts: Sequence[str]) -> tuple[dict[Line, list[str]], int]:
+    """The lines that hold words which a model could not guess, with those words, and the number of all its lines.
 
     In JSON, a line is the short fields of one record, or a line of a long string.
     """
     value = _json_of(texts)
-    lines = _text_lines("\n".join(texts)) if value is None else list(_json_lines(value))
-    names: dict[int, list[str]] = {}
+    text = "\n".join(texts if value is None else _json_lines(value))
+    lines = _text_lines(text) if value is None else text.split("\n")
+    found: dict[int, list[str]] = {}
     number = 0
     for name in _NAME_OR_LINE_END.findall("\n".join(lines)):
         if name:
-            names.setdefault(number, []).append(name)
+            found.setdefault(number, []).append(name)
         else:
             number += 1
-    return lines, names
+    named, start = {}, 0
+    for number, names in found.items():
+        start = text.find(lines[number], start)
+        named[number, start, start + len(lines[number])] = names
+    return named, len(lines)
 
 
-def with_lines(texts: Sequence[str], numbers: Sequence[int]) -> str:
+def with_lines(texts: Sequence[str], lines: Sequence[Line]) -> str:
     """Only these of its lines. JSON stays JSON, and each line stays under its keys."""
     if (value := _json_of(texts)) is None:
-        lines = _text_lines("\n".join(texts))
-        return "\n".join([_NOTE, *[lines[number] for number in numbers if number < len(lines)]])
-    kept = _json_with(value, set(numbers), count())
+        text = "\n".join(texts)
+        return "\n".join([_NOTE, *[text[start:end] for _, start, end in lines]])
+    kept = _json_with(value, {number for number, _, _ in lines}, count())
     return wire.compact(_NOTE if kept is _GONE else with_note(kept, _NOTE))
 
 
@@ -57,7 +64,7 @@ def _json_of(texts: Sequence[str]) -> Any:
 
 def _text_lines(text: str) -> list[str]:
     lines = text.split("\n")
-    if max(map(len, lines)) <= _LONGEST_LINE:
+    if len(text) <= _LONGEST_LINE or max(map(len, lines)) <= _LONGEST_LINE:
         return lines
     return [piece for line in lines for piece in _PIECE.findall(line)]
 

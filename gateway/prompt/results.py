@@ -7,7 +7,7 @@ from gateway import wire
 from gateway.layouts import Finder
 from gateway.prompt.hits import BlockHit, Hit, split_hits, to_whole_strings
 from gateway.prompt.json_cut import json_in, omitted, pruned
-from gateway.prompt.lines import with_lines
+from gateway.prompt.lines import Line, with_lines
 from gateway.prompt.parts import (
     ELLIPSIS,
     OMITTED,
@@ -68,10 +68,10 @@ class Result(Part, gc=False):
     def with_hits(self, hits: Sequence[Form]) -> Form:
         return self._form(changes_in(hits))
 
-    def with_lines(self, numbers: Sequence[int]) -> Form:
-        """Only these of its lines, as `named_lines` numbers them."""
-        text = with_lines(self.texts(), numbers)
-        return Form(self, self._price([text], 0), (Change(self, text),))
+    def with_lines(self, lines: Sequence[Line], tokens: int | None = None) -> Form:
+        """Only these of its lines, from `named_lines`. `tokens` is its price, where that is known."""
+        text = with_lines(self.texts(), lines)
+        return Form(self, tokens or self._price([text], 0), (Change(self, text),))
 
     def both_ends(self, room: int) -> Form | None:
         """Without its hits, and cut to the room. None when nothing of it fits."""

@@ -84,6 +84,7 @@ class Reader(Estimator):
         self.fixed: dict[str, int] = {}
         self.additive = True
         self.asks_for_summary = False
+        self._summary_asker: Path | None = None  # the id of the last user message that did
         self._before_summaries: set[Path] = set()  # the ids of turns whose answer is a summary
         self.repair_rules: list[RepairRule] = []
         self._has_blocks = False
@@ -134,11 +135,16 @@ class Reader(Estimator):
     def from_user(self, turn: Turn, content: Any, path: Path) -> Turn:
         """Says what a message in the user's role is, whether it has results or not. `turns` holds those before it."""
         marks = [self.markers.of_user_text(prose.whole) for prose in turn.prose]
+        if marks == [None] and not (turn.attachments or self.markers.has_text_rules):  # as nearly all are
+            turn.instructs = True
+            return turn
         turn.standing = Mark.STANDING in marks or self.markers.pins([prose.text for prose in turn.prose])
         if Mark.SUMMARY in marks:
             turn.pin = Pin.SUMMARY
         if Mark.SUMMARY_FOLLOWS in marks:
             self._before_summaries.add(turn.id)
+        if Mark.SUMMARY_REQUEST in marks:
+            self._summary_asker = turn.id
         only_clients = all([mark is Mark.REMINDER or mark is Mark.STANDING for mark in marks])
         if turn.role is RESULT:
             turn.instructs = not only_clients
@@ -193,12 +199,12 @@ class Reader(Estimator):
         return self.json(schema) + self.allowance(self.family.hidden_schema)
 
     def _asks_for_summary(self) -> bool:
-        if self.asks_for_summary or not self.turns:
-            return self.asks_for_summary
-        first, last = self.turns[0], next((turn for turn in reversed(self.turns) if turn.role is not SYSTEM), None)
-        marks = [self.markers.of_system_text(prose.whole) for prose in first.prose if first.role is SYSTEM]
-        marks += [self.markers.of_user_text(prose.whole) for prose in last.prose] if last and last.instructs else ()
-        return Mark.SUMMARY_REQUEST in marks
+        turns = self.turns
+        if self._summary_asker:
+            last = next(turn for turn in reversed(turns) if turn.role is not SYSTEM)
+            self.asks_for_summary |= last.id == self._summary_asker
+        opening = turns[0].prose[0].whole if turns and turns[0].role is SYSTEM and turns[0].prose else ""
+        return self.asks_for_summary or self.markers.of_system_text(opening) is Mark.SUMMARY_REQUEST
 
     def _blocks(self, content: list[Any], path: Path) -> list[Part]:
         self._has_blocks = True
