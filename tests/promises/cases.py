@@ -128,7 +128,9 @@ def _search(strategy, check):
     """Runs `check` on the same cases each time, and shrinks the first that fails."""
 
     @seed(SEED)
-    @settings(max_examples=_EXAMPLES.get(strategy, 2000), phases=(Phase.generate, Phase.shrink), report_multiple_bugs=False)
+    @settings(
+        max_examples=_EXAMPLES.get(strategy, 2000), phases=(Phase.generate, Phase.shrink), report_multiple_bugs=False
+    )
     @given(strategy)
     def search(case):
         check(case)

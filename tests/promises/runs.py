@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.promises.cases import Case, drawn_only
 from tests.support import vocabularies
 from tests.support.agents import CLIENTS, Client, Needs
-from tests.support.drawing import merged, mostly, optional, some
+from tests.support.drawing import merged, mostly, optional, perhaps, some
 
 _SCALES = {"claude-sonnet-4-5": 1.3, "deepseek-chat": 1.15}
 _STEP = 150  # billed tokens that one call, its reasoning and a stub of its result never pass
@@ -60,11 +60,12 @@ _choices = merged(
 @st.composite
 def _runs(draw):
     client = draw(st.sampled_from(CLIENTS))
-    events = draw(some(events_of(client, _sizes), 30, least=draw(st.sampled_from((1, 8, 16)))))
+    events = draw(some(events_of(client, _sizes), 24, least=draw(st.sampled_from((1, 4, 16)))))
+    events += draw(perhaps(st.just(("read", 9000)), 4))  # more than any room
     *_, agent = played(client, opening := draw(openings), events)
     if asks := hasattr(agent, "ask_for_summary") and draw(mostly(st.just(False), st.just(True), 6)):
         agent.ask_for_summary()
-    room = draw(st.sampled_from((0, 300, 1000, 2500, 6000)))
+    room = draw(st.sampled_from((2500, 0, 300, 1000, 4000, 6000)))
     run = run_of(agent, draw(_choices))
     needs = run.needs
     # The last step may hold rules beside its result, and the first message holds them beside the task or the summary.

@@ -50,11 +50,18 @@ def test_loaded_tools_stay(run):
 
 def has_room_for_standing(run):
     # What no row marks has only its shortness to stay by, and that counts only with `keep_instructions`.
-    if run.client == "Unmarked" and run.budget.keys() & {"keep_instructions", "history_window_turns", "history_selection"}:
+    if run.client == "Unmarked" and run.budget.keys() & {
+        "keep_instructions",
+        "history_window_turns",
+        "history_selection",
+    }:
         return False
     count, answers = len(run.needs.standing), sum(message.kind == "answer" for message in run.received.listed)
-    limits = [run.budget[key] for key in ("context_max_tokens", "memory_max_tokens") if key in run.budget]
-    room = min([run.prompt_limit - run.fitted.report.shares()[0].pinned, *limits])
+    room = run.prompt_limit - run.fitted.report.shares()[0].pinned
+    if run.budget.keys() & {"context_max_tokens", "memory_max_tokens", "history_selection"}:
+        # With two rooms, the history has only what the loop leaves.
+        context = min(room, run.budget.get("context_max_tokens", room))
+        room = min(context, room - context, run.budget.get("memory_max_tokens", room))
     return run.billed(*run.needs.standing) + _CALL * count + _REMAINS * min(count, answers) <= room / 4
 
 

@@ -115,6 +115,15 @@ class Unmarked(Client):
         self.messages += [say("assistant", self.prose("run", 10)), say("user", self.needs.instruction)]
 
 
+class Chatter(Client):
+    """A person, and no tools."""
+
+    events = ("finish",)
+
+    def read(self, size, count=1):
+        self.messages += [say("assistant", self.prose("done", size // 8)), say("user", self.task(size // 2))]
+
+
 class OpenCode(Client):
     model = "deepseek-chat"
     events = ("read", "finish", "load_rules", "delegate")
@@ -215,6 +224,7 @@ class CodexSubagent(Codex):
     events = ("read", "finish", "load_rules")
 
     def assign(self, task):
+        self.needs.standing.append(task)  # it has the shape of a report
         self.messages.append(_agent_message(task))
 
 
@@ -274,7 +284,7 @@ class ClaudeCode(Client):
         self.interject(self.needs.instruction)
 
 
-CLIENTS = (Client, Unmarked, OpenCode, Smolagents, PydanticAi, Codex, CodexSubagent, ClaudeCode)
+CLIENTS = (Client, Unmarked, Chatter, OpenCode, Smolagents, PydanticAi, Codex, CodexSubagent, ClaudeCode)
 
 
 def _text(text):
