@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gateway.allocate.hits import HITS_KEY, best, place_by_rank
 from gateway.allocate.limits import UNLIMITED, Limits, Room
-from gateway.allocate.plan import Decision, clear, cut, drop, keep, tokens_of
+from gateway.allocate.plan import Decision, clear, cut, drop, keep, shorten_turns, tokens_of
 from gateway.allocate.relevance.packing import pack
 from gateway.prompt.arrange import Prompt
 from gateway.prompt.hits import Hit
@@ -39,7 +39,10 @@ class Context:
             calls = sum([group.cleared_tokens - group.pinned_tokens for group in prompt.groups[prompt.loop_start :]])
             left = room - tokens_of(self.decisions) - min(calls, room // _CALLS_SHARE)
             self.decisions += self._place_hits(prompt.hits, max(left, 0), self._room.key)
-        return tokens_of(self.decisions)
+        used = tokens_of(self.decisions)
+        for group, forms in prompt.cuts:
+            self.decisions += shorten_turns(group, forms, (), self._limits.prompt_key)
+        return used
 
     def place_result(self, result: Result, room: int, key: str) -> Decision:
         """Whole, or else with fewer hits, or cut without them, or cleared."""

@@ -19,7 +19,11 @@ class Kept(Struct, gc=False):
     whole: set[int] = set()
     lines: dict[int, tuple[list[Line], int]] = {}  # a result's lines, and what it then costs
     last_hits: int = 0  # how many of its old hits stay
-    cut: tuple[int, int] | None = None  # a result's number, and the tokens that it may take
+    cuts: dict[int, int] = {}  # the tokens that a result may take, with both its ends
+
+    def price(self, number: int) -> int | None:
+        """Of a result that has shrunk."""
+        return self.lines[number][1] if number in self.lines else self.cuts.get(number)
 
 
 class Filling:
@@ -80,8 +84,7 @@ class Filling:
         kept, results = self.kept[at], self.groups[at].results
         new = [number for number in numbers if not (kept and number in kept.whole)]
         for number in new:
-            lines = kept and kept.lines.get(number)
-            extra += results[number].tokens - (lines[1] if lines else results[number].cleared_tokens)
+            extra += results[number].tokens - ((kept and kept.price(number)) or results[number].cleared_tokens)
         if extra + self._growth(at, own_tokens) > self.left - self.spared:
             return False
         if kept is None and (missing := [end for end in self.ends(at) if self.kept[end] is None]):

@@ -74,7 +74,7 @@ def _sources(room: Filling) -> list[_Source]:
     for at in room.newest_first:
         if (reach := reach - min(room.groups[at].tokens, room.size // 2)) < 0:
             break
-        whole = kept.whole if (kept := room.kept[at]) else ()
+        whole = {*kept.whole, *kept.cuts} if (kept := room.kept[at]) else ()
         for number, result in enumerate(room.groups[at].results):
             # Hits have a rank and markup, which lines would lose.
             if number not in whole and result.tokens > result.cleared_tokens and not result.hits():

@@ -193,8 +193,8 @@ class Row:
                 decision = limited.get(result.id) if limited else None
             elif number in kept.lines:
                 decision = cut(result, result.with_lines(*kept.lines[number]), key)
-            elif kept.cut and kept.cut[0] == number:
-                decision = self._context.place_result(result, kept.cut[1], key)
+            elif number in kept.cuts:
+                decision = self._context.place_result(result, kept.cuts[number], key)
             else:
                 decision = clear(result, key)
             if decision:

@@ -46,17 +46,18 @@ def select(task: Task, limits: Limits, earlier: Selection | None = None) -> Sele
     """None where what is pinned does not fit. The beginning of an `earlier` trim stays, unless it costs too much."""
     settled = earlier.kept[: earlier.settled] if earlier and _may_stay(earlier, task) else []
     room = Filling(task.groups, task.start, task.tokens, settled, task.barred, limits.keep_instructions)
+    third = room.size * _REMAINS_SHARE
 
     _keep_pinned(room)
     if room.left < 0:
         return select(task, limits) if settled else None
     if has_steps := any([group.results for group in room.groups]):
-        _keep_instructions(room, [at for at in room.newest_first if not room.is_finished(at)])
+        _keep_instructions(room, [at for at in room.newest_first if not room.is_finished(at)], third)
     _keep_standing(room, task, limits)
     if task.ends_history:
         _keep_newest_exchange(room)
     if limits.keep_instructions:
-        _keep_instructions(room, room.newest_first)
+        _keep_instructions(room, room.newest_first, third)
     if has_steps:
         _keep_last_said(room)
         if not _keep_recent_steps(room) and settled and task.room >= LARGE_ROOM:
@@ -81,12 +82,12 @@ def _keep_pinned(room: Filling) -> None:
             room.grow(at, group.cleared_tokens)
 
 
-def _keep_instructions(room: Filling, places: list[int]) -> None:
+def _keep_instructions(room: Filling, places: list[int], tokens: float) -> None:
     """What the user said in these groups, each with a stub of the answer that shows it done.
 
     Short messages outlive long ones, and one that a later message repeats, such as "continue", goes first.
     """
-    room.allow(room.size * _REMAINS_SHARE)
+    room.allow(max(tokens, 0))
     seen: set[tuple[str, ...]] = set()
     order = []
     for at in [at for at in places if room.groups[at].instructs]:
@@ -102,11 +103,16 @@ def _keep_instructions(room: Filling, places: list[int]) -> None:
 
 
 def _keep_standing(room: Filling, task: Task, limits: Limits) -> None:
+    """Whole where they fit, and else cut to what is left of their share."""
+    if not (standing := standing_parts(room.groups, limits.markers, task.pointed)):
+        return
     room.allow(task.room * _STANDING_SHARE)
-    standing = standing_parts(room.groups, limits.markers, task.pointed)
-    for at in room.newest_first if standing else ():
-        if at in standing:
-            room.take(at, room.own_tokens[at], standing[at], revive=True)
+    places = [at for at in room.newest_first if at in standing]
+    for at in [at for at in places if not room.take(at, room.own_tokens[at], standing[at], revive=True)]:
+        if room.take(at, room.groups[at].stub_tokens(), revive=True):
+            _grow_into_room(room, at)
+            for number in sorted(standing[at]):
+                _cut_into_room(room, at, number)
 
 
 def _keep_newest_exchange(room: Filling) -> None:
@@ -136,10 +142,20 @@ def _keep_recent_steps(room: Filling) -> bool:
 
 
 def _keep_older_talk(room: Filling) -> None:
-    """Whole exchanges, newest first. None jumps the queue."""
+    """Whole exchanges, newest first: none jumps the queue. The remains of older ones may take their third first."""
+    answers = [at for at in room.newest_first if room.groups[at].exchange.end == room.start + at + 1 <= room.end]
+    if room.keeps_remains:
+        room.allow(room.size)
+        whole = 0
+        for at in answers:
+            whole += sum([room.own_tokens[end] for end in room.ends(at)])
+            if whole > room.size * (1 - _REMAINS_SHARE) or not _take_talk(room, at):
+                older = [each for each in room.newest_first if each <= at]
+                _keep_instructions(room, older, room.size * _REMAINS_SHARE - sum(map(room.taken, older)))
+                break
     room.allow(room.size)
-    for at in room.newest_first:
-        if room.groups[at].exchange.end == room.start + at + 1 <= room.end and not _take_talk(room, at):
+    for at in answers:
+        if not _take_talk(room, at):
             if room.keeps_remains:
                 _cut_talk(room, at)
             return
@@ -165,7 +181,8 @@ def _keep_old_hits_and_reasoning(room: Filling) -> None:
     whole = [at for at in holders if (kept := room.kept[at]) and kept.own_tokens >= room.own_tokens[at]]
     # A message without an answer may come to stand beside the question, where its hits would rank again.
     answered = [at for at in whole if not (room.groups[at].is_opening and room.ends(at) == (at,))]
-    for at, hit in [(at, hit) for at in answered for hit in reversed(room.groups[at].hits)]:
+    hits = [(at, hit) for at in answered for hit in reversed(room.groups[at].hits)]
+    for at, hit in hits:
         if hit.tokens > room.left:
             break
         room.charge(at, hit.tokens).last_hits += 1
@@ -176,12 +193,22 @@ def _keep_old_hits_and_reasoning(room: Filling) -> None:
 
 def _keep_ends_of_a_result(room: Filling) -> None:
     """Not in strides, where a cut that moved with every request would spoil the prompt cache."""
-    for at in room.newest_first if room.left >= RESULT_STUB else ():
-        for number, result in reversed(list(enumerate(room.groups[at].results))):
-            if (kept := room.kept[at]) and number not in kept.whole and number not in kept.lines:
-                kept.cut = number, result.cleared_tokens + room.left
-                room.charge(at, room.left)
-                return
+    for at in room.newest_first:
+        for number in reversed(range(len(room.groups[at].results))):
+            _cut_into_room(room, at, number)
+
+
+def _cut_into_room(room: Filling, at: int, number: int) -> None:
+    """Gives a cleared result all that the tier has left, if that is worth a cut."""
+    kept, result = room.kept[at], room.groups[at].results[number]
+    tokens = min(room.left - room.spared, result.tokens - result.cleared_tokens)
+    if kept and tokens >= RESULT_STUB and number not in kept.whole and not kept.price(number):
+        room.charge(at, tokens).cuts[number] = result.cleared_tokens + tokens
+
+
+def _grow_into_room(room: Filling, at: int) -> None:
+    if kept := room.kept[at]:
+        room.grow(at, min(room.own_tokens[at], kept.own_tokens + room.left - room.spared))
 
 
 def _is_talk(room: Filling, at: int) -> bool:
@@ -197,8 +224,7 @@ def _cut_talk(room: Filling, at: int) -> None:
     """To the room that is left. The answer gives way before the user's message."""
     if room.take_own({end: room.groups[end].stub_tokens() for end in room.ends(at)}):
         for end in room.ends(at):
-            if kept := room.kept[end]:
-                room.grow(end, min(room.own_tokens[end], kept.own_tokens + room.left - room.spared))
+            _grow_into_room(room, end)
 
 
 def _may_stay(earlier: Selection, task: Task) -> bool:

@@ -75,7 +75,7 @@ class Report:
             name = "summary" if turn.pin is Pin.SUMMARY else _PINNED_NAMES.get(turn.role, "newest tool calls")
             pinned[name] = pinned.get(name, 0) + turn.tokens - sum(part.tokens for part in (*turn.hits, *turn.results))
         pinned |= {"stubs of their results": prompt.stub_tokens(), **fixed}
-        pinned["stubs of earlier turns"] = prompt.pinned_tokens + prompt.stub_tokens() - sum(pinned.values())
+        pinned["stubs of earlier turns"] = max(prompt.pinned_tokens + prompt.stub_tokens() - sum(pinned.values()), 0)
         itemised = ", ".join(f"{name} {budget.billed(tokens)}" for name, tokens in pinned.items() if tokens)
         sentences = [
             opening,
@@ -93,7 +93,7 @@ class Report:
         prompt = self._prompt
         history = prompt.groups[: prompt.loop_start]
         turns = sum([len(group.turns) for group in history if group.pinned_until != STILL_OPEN])
-        results = sum([len(group.results) for group in prompt.groups])
+        results = sum([len(turn.results) for group in prompt.groups for turn in group.turns])
         # The history's turns and all results are kept unless there is a decision on them. Every hit has one.
         undecided = {"turn": turns, "tool_result": results, "hit": 0}
         last_turn = prompt.groups[prompt.loop_start - 1].turns[-1].index if turns else -1

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from enum import Enum, auto
 from functools import lru_cache
-from typing import Literal, Self
+from typing import Any, Literal
 
 from msgspec import Struct
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -50,6 +50,7 @@ MARKERS = (
     Marker("Claude Code, OpenCode", Mark.STANDING, "tool", r"(?i:(?:(?:load|use|activate)_?)?skill(?:_view)?)"),
     Marker("Claude Code, OpenCode", Mark.STANDING, "tool", r"(?i:agent|task)"),
     Marker("Codex", Mark.STANDING, "user", r"# AGENTS\.md instructions"),
+    Marker("Codex", Mark.STANDING, "user", r"Message Type: FINAL_ANSWER\n"),
     Marker("Codex", Mark.STANDING, "arguments", r"(?:SKILL|AGENTS|CLAUDE)\.md"),
     Marker("Codex", Mark.REMINDER, "user", _only("environment_context")),
     Marker("Codex", Mark.SUMMARY, "user", r"Another language model started to solve this problem"),
@@ -86,11 +87,12 @@ class PinRule(BaseModel):
             raise ValueError(f"not a regular expression: {getattr(error, 'msg', error)}") from None
         return text
 
-    @model_validator(mode="after")
-    def _has_one_key(self) -> Self:
-        if bool(self.tool) == bool(self.text):
+    @model_validator(mode="before")
+    @classmethod
+    def _has_one_key(cls, keys: Any) -> Any:
+        if not isinstance(keys, dict) or (keys.keys() <= {"tool", "text"} and len([*filter(None, keys.values())]) != 1):
             raise ValueError('write either `tool` or `text`, as in `{tool: "load_policy*"}`')
-        return self
+        return keys
 
 
 class Markers:
@@ -106,6 +108,10 @@ class Markers:
             return None
         mark = _mark_of(found)
         return (_mark_of(_OBSERVATION.search(text)) or mark) if mark is Mark.OBSERVATION else mark
+
+    def task_start(self, observation: str) -> int:
+        """Where the new task begins, in a text that is marked as an instruction."""
+        return found.start() if (found := _OBSERVATION.search(observation)) else 0
 
     def of_system_text(self, text: str) -> Mark | None:
         return _mark_of(_SYSTEM.match(text))

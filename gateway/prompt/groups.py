@@ -69,19 +69,12 @@ class Group(Struct, gc=False):
         forms = [(turn, each.removed()) for turn in self.turns for each in turn.attachments if not each.note_tokens]
         excess = self.cleared_tokens - self.reasoning_tokens - tokens
         speakers = self._speakers()
-        sizes = [_own_tokens(turn) for turn in speakers]
-        stubs = [_stub_tokens(turn) for turn in speakers]
+        cuttable = sum([_own_tokens(turn) - _stub_tokens(turn) for turn in speakers])
         for turn, each in reversed(self._media()):
-            if excess > sum(sizes) - sum(stubs):
+            if excess > cuttable:
                 forms.append((turn, each.removed()))
                 excess -= each.tokens - each.note_tokens
-        if excess > 0:
-            beyond_stubs = [size - stub for size, stub in zip(sizes, stubs, strict=True)]
-            share = even_share(beyond_stubs, max(sum(beyond_stubs) - excess, 0))
-            for turn, size, stub in zip(speakers, sizes, stubs, strict=True):
-                if size > stub + share:
-                    forms += [(turn, form) for form in _cut_texts(turn.prose, stub + share)]
-        return forms
+        return forms + cut_evenly(speakers, excess)
 
     def _speakers(self) -> list[Turn]:
         return [turn for turn in self.turns if turn.prose and turn.role is not SYSTEM]
@@ -143,6 +136,16 @@ def _join_last_two(groups: list[Group]) -> None:
         group.add(turn)
     group.offset = last.offset
     group.pinned_until = max(group.pinned_until, last.pinned_until)
+
+
+def cut_evenly(turns: Sequence[Turn], excess: int) -> list[tuple[Turn, Form]]:
+    """The forms of their texts that save `excess` tokens, or as many as stubs allow."""
+    if excess <= 0:
+        return []
+    beyond_stubs = [_own_tokens(turn) - _stub_tokens(turn) for turn in turns]
+    share = even_share(beyond_stubs, max(sum(beyond_stubs) - excess, 0))
+    long = [turn for turn, tokens in zip(turns, beyond_stubs, strict=True) if tokens > share]
+    return [(turn, form) for turn in long for form in _cut_texts(turn.prose, _stub_tokens(turn) + share)]
 
 
 def _own_tokens(turn: Turn) -> int:

@@ -26,7 +26,8 @@ PLACES: dict[Role, Place] = {SYSTEM: "system", USER: "user"}  # the turns whose 
 class Pin(Enum):
     """Why a turn must be sent, whatever its place."""
 
-    NEEDED = auto()  # it loads tools, or answers a call that only the provider has
+    NEEDED = auto()  # later turns rely on it, or it answers a call that only the provider has
+    LOADS_TOOLS = auto()  # which exist only while it is sent
     SUMMARY = auto()  # until a newer one
     OPENS_LOOP = auto()  # the provider demands it until the loop has ended
 

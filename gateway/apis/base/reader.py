@@ -31,6 +31,7 @@ SPEAKERS: dict[str, tuple[Role, Place | None]] = {
 UNKNOWN_SPEAKER = (CALL, None)
 
 _CAPTION_TOKENS = 32  # of the text beside a screenshot; more is an instruction
+_SHORT_OBSERVATION = 1000  # characters
 _PRIMING = 3  # of the reply, where the family's is not known
 _FREE_CHOICES = ("auto", "none", "allowed_tools", None)
 
@@ -150,6 +151,8 @@ class Reader(Estimator):
             turn.instructs = not only_clients
             return turn
         before = next((each for each in reversed(self.turns) if each.role is not SYSTEM), None)
+        if marks == [Mark.INSTRUCTION] and not turn.hits:
+            self._set_observation_apart(turn)
         if before is None or before.role is USER or not _is_observation(turn, marks, before):
             turn.instructs = not (marks and only_clients)
             return turn
@@ -197,6 +200,13 @@ class Reader(Estimator):
     def bounded_schema(self, schema: Any) -> int:
         self.exact = False
         return self.json(schema) + self.allowance(self.family.hidden_schema)
+
+    def _set_observation_apart(self, turn: Turn) -> None:
+        """A long one that a new task follows in the same string becomes a hit, so that only the task is pinned."""
+        [prose] = turn.prose
+        if (end := self.markers.task_start(prose.whole)) > _SHORT_OBSERVATION:
+            own, turn.hits, _ = split_hits(prose.whole, [Span(0, end, 0, end, weak=True)], prose.id, self.counter)
+            turn.prose, self.additive = [own], False
 
     def _asks_for_summary(self) -> bool:
         turns = self.turns

@@ -65,9 +65,7 @@ class MessagesReader(Reader):
     def read_block(self, block: Json, path: Path) -> Part:
         kind = block.get("type")
         if kind == "tool_result" or kind == "mcp_tool_result":
-            references = self._references
-            result = self.result(block.get("content"), (*path, "content"), block.get("tool_use_id"))
-            return result if self._references == references else Part(path, result.tokens)
+            return self.result(block.get("content"), (*path, "content"), block.get("tool_use_id"))
         if kind in _CALLS:
             name, arguments = text_or_none(block.get("name")) or "", wire.compact(block.get("input"))
             self.calls[text_or_none(block.get("id")) or ""] = name, arguments
@@ -147,7 +145,7 @@ class MessagesReader(Reader):
         if from_user and (turn.prose or role is USER):
             turn = self.from_user(turn, content, path)
         if self._references > references:  # a deferred tool exists only while a reference names it
-            pin, hidden_work = Pin.NEEDED, []
+            pin, hidden_work = pin or Pin.LOADS_TOOLS, []
         elif hidden_work and hidden_work[0] == 0 and role is CALL and self._opens_manual_thinking():
             pin = pin or Pin.OPENS_LOOP
         if pin:

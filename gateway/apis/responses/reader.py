@@ -60,8 +60,10 @@ class ResponsesReader(Reader):
             if turn.role is RESULT and kind != "message":
                 call_id = item.get("call_id") or item.get("approval_request_id") or item.get("id")
                 turn.call_index = calls.get(call_id) if type(call_id) is str else None
-                if kind == "tool_search_output" or (stored and turn.call_index is None):
+                if stored and turn.call_index is None:
                     turn.pin = Pin.NEEDED
+                elif kind == "tool_search_output":
+                    turn.pin = Pin.LOADS_TOOLS
             elif turn.role is ANSWER:
                 answers.append(turn)
             elif kind == "message" or turn.role is USER or turn.role is SYSTEM:
@@ -148,8 +150,7 @@ class ResponsesReader(Reader):
         if kind == "agent_message":  # a delegated task, or a subagent's report
             framing = self._call_framing + self.unknown(item | {"content": None})
             turn = self.turn(index, USER, item.get("content"), (*path, "content"), None, framing)
-            turn.instructs = turn.standing = True
-            return turn
+            return self.from_user(turn, item.get("content"), (*path, "content"))
         if kind.endswith("_output") or kind == "mcp_approval_response":
             return Turn(path, FRAMING + self.unknown(item), index, RESULT)
         return Turn(path, self._call_framing + self.unknown(item), index, CALL)
