@@ -15,4 +15,5 @@ def test_a_long_loop_keeps_its_task_and_shares_the_room_among_the_newest_results
     assert (text.action, table.action, small.action) == ("cut", "cut", "kept")
     assert 400 < min(text.kept_tokens, table.kept_tokens) > 0.85 * max(text.kept_tokens, table.kept_tokens)
     cut = json.loads(json.loads(re.search(r'"\{\\"total.*?[^\\]"', json.dumps(result.request))[0]))
-    assert (cut["total"], cut["rows"][0]["id"], cut["rows"][-1].endswith("more items omitted)")) == (900, 0, True)
+    assert (cut["total"], cut["rows"][0]["id"], cut["rows"][-1]["id"]) == (900, 0, 899)
+    assert f"({901 - len(cut['rows'])} more items omitted)" in cut["rows"]

@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.fitting import every_api, fitted, messages_of
 from tests.support.requests import exchanges, hit, request, say, step, words
+from tests.support.scenes import PLACEHOLDER, results_in
 
 
 @every_api
@@ -23,8 +24,13 @@ def test_a_result_that_the_model_has_yet_to_see_outlasts_older_exchanges(api, hi
 
 
 @every_api
-def test_old_results_and_hits_are_cleared_before_their_exchange_goes(api):
+def test_old_results_and_hits_give_way_before_their_exchange_goes(api):
     old = [say("user", hit(words(900)) + "Old?"), *step(api, "a", words(900)), say("assistant", "Old.")]
     result = fitted(request(api, *old, say("user", "New?")), api)
-    cleared = [say("user", "Old?"), *step(api, "a", "(result omitted)"), old[-1], say("user", "New?")]
-    assert messages_of(result.request) == cleared
+    sent = messages_of(result.request)
+    # Without a stride, the result's ends take the room that is left.
+    ends = results_in(sent)["a"]
+    assert sent == [say("user", "Old?"), *step(api, "a", ends), old[-1], say("user", "New?")]
+    assert ends.startswith(words(200)) and "more tokens omitted" in ends
+    cleared = [say("user", "Old?"), *step(api, "a", PLACEHOLDER), old[-1], say("user", "New?")]
+    assert messages_of(fitted(request(api, *old, say("user", "New?")), api, history_step=0.25).request) == cleared

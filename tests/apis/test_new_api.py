@@ -101,8 +101,9 @@ def test_a_result_stays_an_object_when_it_is_cut_or_cleared():
         "contents"
     ]
     assert old == step({"output": "(result omitted)"})
-    first, *_, note = newest["parts"][0]["functionResponse"]["response"]["rows"]
-    assert (first, note.endswith("more items omitted)")) == (words(9), True)
+    first, *middle, last = newest["parts"][0]["functionResponse"]["response"]["rows"]
+    assert first == last == words(9)
+    assert f"({199 - len(middle)} more items omitted)" in middle
 
 
 def test_the_note_in_an_images_place_has_no_type():

@@ -46,6 +46,13 @@ def test_a_file_as_people_save_it(load, text):
         ("chat: {input_max_tokens: 700, response_max_tokens: 500}", r"chat: input_max_tokens \(700\) leaves no room"),
         ("models: {m*: {context_window: 100}}", r"models\.m\*: context_window \(100\)"),
         ("chat: {layouts: [langchian]}", "write langchain"),
+        ("chat:\n  pin:\n    - text: '(rules'", r"my\.yaml:3: chat\.pin.*text: not a regular expression: missing \)"),
+        ("chat: {pin: [{tool: a, text: b}]}", r"chat\.pin.*write either `tool` or `text`"),
+        ("chat: {pin: [{}]}", r"chat\.pin.*write either `tool` or `text`"),
+        ("chat: {pin: [{text: ''}]}", r"chat\.pin.*write either `tool` or `text`"),
+        ("chat: {pin: [{tools: a}]}", r"chat\.pin.*did you mean tool"),
+        ("chat: {pin: [load_policy]}", r"chat\.pin.*`tool`"),
+        ("chat: {summary_max_tokens: 0}", r"chat\.summary_max_tokens: .*greater than"),
         ("chat: {tokenizer: missing.json}", "there is no file .*missing.json"),
         ("chat:\n\tmode: off", "not tabs"),
         ("models:\n  *-mini: {}", "quotes"),
@@ -104,6 +111,10 @@ tenants:
     assert resolved("default", "BIG-fast") == (400, 4, 8000)
     assert resolved("no", "big-mini") == (200, None, 8000)
     assert resolved("no", "other") == (500, None, 9000)
+
+
+def test_one_pin_rule_needs_no_list(load):
+    assert load("chat: {pin: {tool: load_*}}") == load("chat: {pin: [{tool: load_*}]}")
 
 
 def test_a_merged_anchor_repeats_no_key(load):

@@ -22,6 +22,7 @@ PLACES = {
     "BudgetKeys": lambda keys: {"chat": keys},
     "TenantConfig": lambda keys: {"tenants": {"acme": keys}},
     "Quota": lambda keys: {"tenants": {"acme": {"quota": keys}}},
+    "PinRule": lambda keys: {"chat": {"pin": [keys]}},
     "Rule": lambda keys: {"chat": {"layouts": [{"open": "Sources:", "close": "Question:"} | keys]}},
 }
 WORDS = ["off", "yes", "Shadow", " AUTO ", "First", "user", "RAGFlow", "10.0.0.0/8", "/v1/files/*", "[::1]:80"]

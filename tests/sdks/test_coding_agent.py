@@ -5,12 +5,14 @@ import json
 import pytest
 import yaml
 
-from tests.support.anatomy import PLACEHOLDER, Anatomy
-from tests.support.recount import Recount
+from gateway import Budget, fit
+from tests.support.fitting import messages_of
 from tests.support.requests import PATHS, ROOT, request, say, step, words
+from tests.support.scenes import call, loop, results_in
 from tests.support.validity import faults
 
 BUDGET = yaml.safe_load((ROOT / "config/agents.yaml").read_text(encoding="utf-8"))["chat"]
+LIMIT = Budget(**BUDGET).prompt_limit
 TASK = "Find out why the invoice totals are off by a cent, and fix it."
 
 
@@ -43,13 +45,35 @@ async def test_only_the_oldest_results_give_way(api, start, upstream):
     body = long_task(api)
     assert 380_000 < len(json.dumps(body)) < 410_000
     answer = await (await start(chat=BUDGET)).send(body, PATHS[api])
-    received, sent = Anatomy(api, body), Anatomy(api, upstream.last.json)
+    sent = upstream.last.json
+    received, messages = messages_of(body), messages_of(sent)
 
     assert answer.headers["x-budget-outcome"] == "trimmed"
-    assert faults(api, sent.body) == set()
-    assert [message.raw for message in sent.pinned] == [message.raw for message in received.pinned]
-    assert (sent.body["tools"], sent.calls) == (body["tools"], received.calls)
-    results = list(sent.results.values())
-    cleared = results.count(PLACEHOLDER)
-    assert results == [PLACEHOLDER] * cleared + list(received.results.values())[cleared:]
-    assert BUDGET["context_max_tokens"] / 2 < Recount(sent).context <= BUDGET["context_max_tokens"]
+    assert faults(api, sent) == set()
+    assert (sent["tools"], sent.get("system")) == (body["tools"], body.get("system"))
+    pinned = received.index(say("user", TASK)) + 1
+    assert messages[:pinned] == received[:pinned]
+    before, after = results_in(received), results_in(messages)
+    whole = [name for name in after if after[name] == before[name]]
+    assert len(whole) > 6 and whole == list(before)[-len(whole) :]
+    for name in after.keys() - whole:
+        note, *lines = after[name].split("\n")
+        assert note.startswith("(result omitted") and set(lines) <= set(before[name].split("\n"))
+    assert LIMIT / 3 < fit(sent, Budget(), api).report.tokens.before <= LIMIT
+
+
+@pytest.mark.parametrize("api", PATHS)
+def test_the_cap_lets_a_reply_write_a_large_file(api):
+    cap = "max_output_tokens" if api == "responses" else "max_tokens"
+    body = request(
+        api, say("user", "Write the whole module."), model="gpt-5" if api == "responses" else "claude-opus-5"
+    )
+    assert fit(body | {cap: 39_000}, Budget(**BUDGET), api).request[cap] == 39_000
+
+
+@pytest.mark.parametrize("api", PATHS)
+def test_the_patch_comes_back_whole_in_the_next_request(api):
+    patching = call(api, "patch", "Applied.", "apply_patch", patch=words(39_000))
+    body = request(api, say("user", TASK), *loop(api, 40, 2000), *patching)
+    fitted = fit(body, Budget(**BUDGET), api)
+    assert (fitted.report.outcome, messages_of(fitted.request)[-2:]) == ("trimmed", patching)

@@ -1,7 +1,9 @@
 import pytest
 
-from tests.apis.shapes import ANSWER, ASKED, FOUND, QUESTION, SEARCH, cited, repaired, sent, source, text
-from tests.support.requests import say, step, words
+from gateway import Budget, fit
+from tests.apis.shapes import ANSWER, ASKED, FOUND, QUESTION, SEARCH, THOUGHT, cited, repaired, sent, source, text
+from tests.support.fitting import repairs_in
+from tests.support.requests import request, say, step, words
 
 
 @pytest.mark.parametrize(("size", "answer"), [(9, cited("At dawn.")), (900, text("At dawn."))])
@@ -22,7 +24,9 @@ def test_a_citation_goes_with_the_end_of_its_source():
 
 def test_a_citation_goes_with_the_web_search_of_an_earlier_exchange():
     old = [ASKED, say("assistant", [SEARCH, FOUND, cited("At dawn.")]), ASKED, say("assistant", [cited("At six.")])]
-    assert sent("messages", *old, QUESTION) == [ASKED, say("assistant", [text("At six.")]), QUESTION]
+    uncited = [ASKED, say("assistant", [text("At six.")])]
+    assert sent("messages", *old, QUESTION, history_window_turns=2) == [*uncited, QUESTION]
+    assert sent("messages", *old, QUESTION) == [ASKED, say("assistant", [text("At dawn.")]), *uncited, QUESTION]
 
 
 def test_no_note_stands_beside_tool_references():
@@ -63,3 +67,14 @@ def test_a_system_message_whose_answer_went_moves_before_the_next():
     messages = [ASKED, rule, ANSWER, ASKED, ANSWER, QUESTION]
     assert sent("messages", *messages, history_window_turns=2) == [ASKED, rule, ANSWER, QUESTION]
     assert repaired("messages", *messages, history_window_turns=2) == {"system_message_moved": ["/messages/1"]}
+
+
+def test_between_tools_takes_no_binding_so_a_trim_removes_the_thinking_that_it_makes_stale():
+    calling, result = step("messages", "a", "At six.")
+    thinking = say("assistant", [THOUGHT, *calling["content"]])
+    fields = {"model": "claude-opus-5-5", "thinking": {"type": "between_tools"}}
+    body = request("messages", ASKED, ANSWER, QUESTION, thinking, result, **fields)
+    trimmed = fit(body, Budget(memory_max_tokens=0), "messages")
+    assert trimmed.request == body | {"messages": [QUESTION, calling, result]}
+    assert (list(repairs_in(trimmed)), dict(trimmed.headers)) == (["bound_thinking_removed"], {})
+    assert fit(body, Budget(memory_max_tokens=1000), "messages").request == body

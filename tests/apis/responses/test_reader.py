@@ -1,7 +1,8 @@
 import pytest
 
 from tests.apis.shapes import ANSWER, ASKED, QUESTION, reasoning, sent
-from tests.support.requests import words
+from tests.support.requests import say, words
+from tests.support.scenes import ONE_ROOM, busy_loop, call, either_rooms, interrupted, part, seen, talk
 
 
 @pytest.mark.parametrize(
@@ -14,3 +15,48 @@ from tests.support.requests import words
 )
 def test_the_providers_own_calls_go_before_the_answer_unless_it_needs_their_reasoning(workings, kept):
     assert sent("responses", ASKED, *workings, ANSWER | {"id": "msg_2"}, QUESTION) == [*kept, QUESTION]
+
+
+def compaction(name):
+    return {"type": "compaction", "id": f"cmp_{name}", "encrypted_content": "gAAA" * 400}
+
+
+@either_rooms
+def test_the_newest_compaction_item_is_pinned(rooms):
+    history = [ASKED, compaction(1), *talk(3), compaction(2), *talk(30), say("developer", "It is noon."), QUESTION]
+    assert compaction(2) in seen("responses", *history, **rooms)
+
+
+def test_older_compaction_items_do_not_pile_up():
+    history = [item for n in range(12) for item in (ASKED, compaction(n), ANSWER)]
+    kept = seen("responses", *history, QUESTION, **ONE_ROOM, history_window_turns=0)
+    assert compaction(11) in kept and compaction(0) not in kept
+
+
+@either_rooms
+@pytest.mark.parametrize("between", [[], [ANSWER, *talk(20), QUESTION]], ids=["this loop", "an earlier exchange"])
+def test_the_search_that_loaded_a_tool_stays(rooms, between):
+    loading = [
+        {"type": "tool_search_call", "call_id": "find", "arguments": {"query": "save"}},
+        {"type": "tool_search_output", "call_id": "find", "tools": [{"type": "function", "name": "save"}]},
+    ]
+    assert seen("responses", ASKED, *loading, *between, *busy_loop("responses", 30), **rooms)[:3] == [ASKED, *loading]
+
+
+def from_agent(content):
+    return {"type": "agent_message", "author": "a", "recipient": "b", "content": [part("responses", content)]}
+
+
+@either_rooms
+def test_a_delegated_task_is_the_question(rooms):
+    task = from_agent(f"Oil the hinges. {words(1200)}")
+    assert task in seen("responses", *talk(5), task, *busy_loop("responses", 30), **rooms)
+
+
+@either_rooms
+def test_a_subagents_report_stays_beside_the_task_that_waited_for_it(rooms):
+    report = from_agent(f"Twelve doors. {words(200)}")
+    waiting = [ASKED, *call("responses", "wait", "Finished.", "wait"), report]
+    later = interrupted("responses", "stop", "Skip the cellar.")
+    sent = seen("responses", *waiting, *later, *busy_loop("responses", 30), **rooms)
+    assert sent[0] == ASKED and report in sent and later[-1] in sent
