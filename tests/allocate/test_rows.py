@@ -72,7 +72,7 @@ def test_between_trims_a_request_only_adds_to_the_one_before(api, growing, key):
     requests = growing(api)
     strides = (count(api, *requests[-1]) - ROOM) / (ROOM / 4)
     trims = trims_in(replayed(api, requests, **{key: ROOM}, history_step=0.25))
-    assert strides - 2 <= len(trims) <= strides + 2
+    assert len(trims) == pytest.approx(strides, rel=0.3)
 
 
 @every_api

@@ -45,6 +45,13 @@ def test_standing_results_take_a_quarter_of_the_room_and_the_newest_come_first(a
 
 
 @every_api
+def test_one_that_is_over_its_quarter_is_cut_to_it(api):
+    loading = call(api, "old", f"Packing rules {words(900)} Seal it last.", "skill")
+    skill = results_in(seen(api, TASK, *loading, *loop(api, 12), **ONE_ROOM))["old"]
+    assert skill.startswith(f"Packing rules {words(200)}") and skill.endswith("Seal it last.")
+
+
+@every_api
 @either_rooms
 @pytest.mark.parametrize("steps_since", [0, 2])
 def test_the_read_that_unchanged_points_to_stays(api, rooms, steps_since):

@@ -18,7 +18,7 @@ SLIDING = {"memory_max_tokens": 3000, "history_step": 0}
 @either_rooms
 def test_an_exchange_shrinks_to_its_user_message_and_a_stub_of_its_last_answer(api, rooms):
     told, answer = say("user", "Never use metric units."), say("assistant", f"Understood. {words(900)} All done.")
-    first, stub, *rest = seen(api, told, *loop(api, 2, 900), answer, *talk(4, answered=900), QUESTION, **rooms)
+    first, stub, *rest = seen(api, told, *loop(api, 2, 900), answer, *talk(8, answered=400), QUESTION, **rooms)
     assert first == told
     assert stub["content"].startswith("Understood.") and stub["content"].endswith("All done.")
     assert len(stub["content"]) < len(words(100))
@@ -43,13 +43,14 @@ def test_keep_instructions_is_on_unless_another_key_chooses_the_history(api, key
 
 @every_api
 @pytest.mark.parametrize("keys", [SLIDING, ONE_ROOM | {"history_step": 0}], ids=["memory", "one room"])
-def test_remains_take_at_most_a_third_from_the_newer_exchanges(api, keys):
-    history = talk(100, answered=100)
+@pytest.mark.parametrize("answered", [100, 300])
+def test_remains_take_at_most_a_third_from_the_newer_exchanges(api, keys, answered):
+    history = talk(100, answered=answered)
     *sent, _ = seen(api, *history, QUESTION, **keys)
-    whole = next(n for n in range(0, len(sent), 2) if sent[-n - 2 :] != history[-n - 2 :])
-    one_exchange = count(api, *history[:2])
-    assert count(api, *sent[-whole:]) > 3000 * 2 / 3 - one_exchange
-    assert len(sent) - whole >= 10, "older exchanges are left as remains"
+    whole = history[-2 * len([answer for answer in sent[1::2] if answer in history]) :]
+    assert sent[-len(whole) :] == whole
+    assert count(api, *whole) > 3000 * 2 / 3 - count(api, *history[:2])
+    assert count(api, *sent[: -len(whole)]) > 3000 / 6, "older exchanges shrink before they go"
 
 
 @every_api

@@ -77,6 +77,12 @@ def test_a_paste_that_was_refused_does_not_end_the_conversation(api, rooms):
     assert cut["content"].startswith("The minutes:") and cut["content"].endswith("Who objected?")
 
 
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_nor_does_a_paste_that_interrupted_a_loop(api):
+    sent = seen(api, TASK, *interrupted(api, "stop", f"The minutes: {words(4000)}"), QUESTION, **ONE_ROOM)
+    assert (sent[0], sent[-1]) == (TASK, QUESTION)
+
+
 @every_api
 @either_rooms
 def test_a_group_chat_loses_its_oldest_messages(api, rooms):

@@ -51,7 +51,7 @@ def part(api, text):
     return {"type": "input_text" if api == "responses" else "text", "text": text}
 
 
-def call(api, name, result, tool="read", **arguments):
+def call(api, name, result, tool="read", /, **arguments):
     """One step, with a tool and arguments of its own."""
     calling, answer = step(api, name, result)
     if api == "messages":

@@ -47,6 +47,12 @@ def test_a_new_task_at_the_end_of_an_observation_is_pinned(api):
     assert handover[-1] in sent
 
 
+@every_api
+def test_a_long_observation_is_cut_though_a_new_task_ends_it(api):
+    handover = [say("assistant", "Action: count"), say("user", f"Observation: {words(9000)}\nNew task:\nOil them.")]
+    assert seen(api, TASK, *handover, **ONE_ROOM)[-1]["content"].endswith("\nNew task:\nOil them.")
+
+
 @pytest.mark.parametrize("api", ["chat", "responses"])
 def test_a_screenshot_after_a_result_is_a_result(api):
     url = "https://example.com/screen.png"

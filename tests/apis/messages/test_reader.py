@@ -3,7 +3,7 @@ import pytest
 from gateway import fit
 from tests.apis.shapes import ANSWER, ASKED, FOUND, QUESTION, SEARCH, THOUGHT, cited, sent, text
 from tests.support.requests import request, say, words
-from tests.support.scenes import ONE_ROOM, budget, busy_loop, call, count, either_rooms, seen, talk
+from tests.support.scenes import ONE_ROOM, budget, busy_loop, call, count, either_rooms, results_in, seen, talk
 
 
 def test_a_web_search_does_not_erase_the_conversation():
@@ -75,6 +75,14 @@ def test_the_reference_that_loaded_a_tool_stays(rooms, between):
     tools = [{"name": "save", "description": words(100), "input_schema": {}, "defer_loading": True}]
     sent = seen("messages", ASKED, *loading, *between, *busy_loop("messages", 30), fields={"tools": tools}, **rooms)
     assert sent[:3] == [ASKED, *loading]
+
+
+def test_a_tool_that_is_loaded_again_and_again_does_not_end_the_conversation():
+    reference = [{"type": "tool_reference", "tool_name": "save"}]
+    history = [message for n in range(12) for message in (ASKED, *call("messages", n, reference, "find_tool"), ANSWER)]
+    tools = [{"name": "save", "description": words(300), "input_schema": {}, "defer_loading": True}]
+    kept = seen("messages", *history, QUESTION, fields={"tools": tools}, **ONE_ROOM)
+    assert reference in results_in(kept).values()
 
 
 def for_one_turn(content):

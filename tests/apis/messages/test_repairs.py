@@ -1,9 +1,12 @@
+import json
+
 import pytest
 
 from gateway import Budget, fit
 from tests.apis.shapes import ANSWER, ASKED, FOUND, QUESTION, SEARCH, THOUGHT, cited, repaired, sent, source, text
 from tests.support.fitting import repairs_in
 from tests.support.requests import request, say, step, words
+from tests.support.scenes import budget, loop
 
 
 @pytest.mark.parametrize(("size", "answer"), [(9, cited("At dawn.")), (900, text("At dawn."))])
@@ -78,3 +81,26 @@ def test_between_tools_takes_no_binding_so_a_trim_removes_the_thinking_that_it_m
     assert trimmed.request == body | {"messages": [QUESTION, calling, result]}
     assert (list(repairs_in(trimmed)), dict(trimmed.headers)) == (["bound_thinking_removed"], {})
     assert fit(body, Budget(memory_max_tokens=1000), "messages").request == body
+
+
+def trimmed_loop(length, in_system=0, at_the_end=1):
+    """With that many of the client's own cache marks."""
+    mark = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
+    steps = loop("messages", length)
+    steps[-1]["content"][0] |= mark if at_the_end else {}
+    system = [text("Be brief."), *[text("Be kind.") | mark] * in_system]
+    body = request("messages", ASKED, *steps, system=system)
+    return fit(body, budget(input_max_tokens=8000, history_step=0.25), "messages")
+
+
+def test_the_border_of_a_trim_gets_a_cache_mark_like_the_clients_next_and_it_stays_put():
+    first, second = trimmed_loop(40), trimmed_loop(41)
+    [path] = repairs_in(first)["cache_mark_added"]
+    border = int(path.split("/")[2])
+    assert first.request["messages"][border]["content"][-1]["cache_control"] == {"type": "ephemeral", "ttl": "1h"}
+    assert second.request["messages"][: border + 1] == first.request["messages"][: border + 1]
+
+
+@pytest.mark.parametrize(("in_system", "at_the_end", "marks"), [(0, 0, 0), (2, 1, 4), (3, 1, 4)])
+def test_no_mark_is_added_for_a_client_that_sets_none_or_all_four(in_system, at_the_end, marks):
+    assert json.dumps(trimmed_loop(40, in_system, at_the_end).request).count("cache_control") == marks

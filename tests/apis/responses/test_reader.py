@@ -33,14 +33,24 @@ def test_older_compaction_items_do_not_pile_up():
     assert compaction(11) in kept and compaction(0) not in kept
 
 
+def tool_search(key):
+    tool = {"type": "function", "name": "save", "description": words(300)}
+    return [
+        {"type": "tool_search_call", "call_id": key, "arguments": {"query": "save"}},
+        {"type": "tool_search_output", "call_id": key, "tools": [tool]},
+    ]
+
+
 @either_rooms
 @pytest.mark.parametrize("between", [[], [ANSWER, *talk(20), QUESTION]], ids=["this loop", "an earlier exchange"])
 def test_the_search_that_loaded_a_tool_stays(rooms, between):
-    loading = [
-        {"type": "tool_search_call", "call_id": "find", "arguments": {"query": "save"}},
-        {"type": "tool_search_output", "call_id": "find", "tools": [{"type": "function", "name": "save"}]},
-    ]
+    loading = tool_search("find")
     assert seen("responses", ASKED, *loading, *between, *busy_loop("responses", 30), **rooms)[:3] == [ASKED, *loading]
+
+
+def test_a_tool_that_is_loaded_again_and_again_does_not_end_the_conversation():
+    history = [item for n in range(12) for item in (ASKED, *tool_search(f"find_{n}"), ANSWER)]
+    assert "tool_search_output" in [item.get("type") for item in seen("responses", *history, QUESTION, **ONE_ROOM)]
 
 
 def from_agent(content):
