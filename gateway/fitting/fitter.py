@@ -78,7 +78,8 @@ def fit_or_refuse(body: Json, budget: Budget, api: Api, model: str | None, windo
         ):
             turns, draft = draft.request[api.turns_key], api.unbound(draft)
             if draft.request[api.turns_key] is not turns:
-                tokens.after = billed(api.read(draft.request, for_model.meter).tokens)
+                report.recounted = arranged(api.read(draft.request, for_model.meter), for_model)
+                tokens.after = billed(report.recounted.tokens)
         report.request, report.repairs = draft.request, list(draft.repairs)
     if budget.mode == "shadow":
         report.outcome = "shadow"

@@ -65,7 +65,7 @@ class Report:
         self._budget = budget
         self._prompt = prompt
         self._plan = trimmed.plan
-        self._sent = trimmed.recounted
+        self.recounted = trimmed.recounted
 
     def refuse(self, opening: str, fixed: Mapping[str, int]) -> None:
         """Words the refusal: after `opening`, what is pinned and what to change. `fixed` is all but the turns."""
@@ -135,7 +135,7 @@ class Report:
         """As received, and as fitted."""
         prompt, plan, billed = self._prompt, self._plan, self._budget.billed
         before = billed(prompt.context_tokens()), billed(prompt.history_tokens())
-        if sent := self._sent:
+        if sent := self.recounted:
             after = billed(sent.context_tokens()), billed(sent.history_tokens())
         else:
             after = billed(plan.context_tokens), billed(plan.history_tokens)

@@ -115,3 +115,12 @@ def test_a_cache_mark_that_is_reported_as_moved_arrives():
     fitted = fit("messages", body, context_max_tokens=0, context_selection="relevance")
     is_reported = "cache_mark_moved" in [repair.name for repair in fitted.report.repairs]
     assert is_reported == ("cache_control" in json.dumps(fitted.request))
+
+
+def test_thinking_that_goes_without_a_trim_leaves_the_history_share():
+    answer = [{"type": "thinking", "thinking": words(200), "signature": "c2ln"}, {"type": "text", "text": "Done."}]
+    turns = [say("user", "Go"), *step("messages", "a", words(50)), say("assistant", answer), say("user", "Why?")]
+    body = request("messages", *turns, model="claude-opus-5-1", thinking={"type": "between_tools"})
+    before, after = fit("messages", body, context_max_tokens=10).report.shares()
+    assert after.pinned in (before.pinned, before.pinned + 1)
+    assert after.history < before.history - 200
