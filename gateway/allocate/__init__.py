@@ -25,17 +25,17 @@ def allocate(prompt: Prompt, limits: Limits) -> Plan:
 
     if limits.is_one_room:
         row = Row(prompt, range(older), limits, context)
-        used = context.fill(row.demand())
+        used = context.fill(row.demand)
         both = row.fill(max(room.size - used, 0), room, barred_history(prompt, room, limits))
         return Plan(context.decisions + both.decisions, used + both.loop_tokens, both.history_tokens, both.border)
 
     loop = _NOTHING
     if prompt.loop_start < older:
         row = Row(prompt, range(prompt.loop_start, older), limits, context)
-        used = context.fill(row.demand())
+        used = context.fill(row.demand)
         loop = row.fill(max(room.size - used, 0), room, {})
     else:
-        used = context.fill(0)
+        used = context.fill(lambda: 0)
     used += loop.loop_tokens
     room = limits.history_room(max(left - used, 0), steady)
     row = Row(prompt, range(prompt.loop_start), limits, context)

@@ -1,6 +1,6 @@
 """The first call on the context's room: the results that the model has yet to read, and then the hits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from gateway.allocate.hits import HITS_KEY, best, place_by_rank
 from gateway.allocate.limits import UNLIMITED, Limits, Room
@@ -28,12 +28,13 @@ class Context:
                 for result in group.results:
                     self._limit_hits_in(result)
 
-    def fill(self, older_demand: int) -> int:
-        """Gives the tokens used. `older_demand` is what the older groups that share the room need once cleared."""
+    def fill(self, older_demand: Callable[[], int]) -> int:
+        """Gives the tokens used. `older_demand` gives what the older groups that share the room cannot do without."""
         prompt, room = self._prompt, self._room.size
         if results := prompt.newest_results:
             sizes = [self.within_hit_limit.get(result.id, result).tokens for result in results]
-            share = max(even_share(sizes, room - min(older_demand, room // _OLDER_SHARE)), RESULT_STUB)
+            spared = min(older_demand(), room // _OLDER_SHARE) if sum(sizes) > room - room // _OLDER_SHARE else 0
+            share = max(even_share(sizes, room - spared), RESULT_STUB)
             self.decisions += [self.place_result(result, share, self._room.key) for result in results]
         if prompt.hits:
             calls = sum([group.cleared_tokens - group.pinned_tokens for group in prompt.groups[prompt.loop_start :]])

@@ -1,9 +1,4 @@
-"""Fits a row of groups to its room, so that the prompt's beginning changes as seldom as it can.
-
-A provider caches that beginning. So a trim frees a whole stride, and is planned for the row as it was when it outgrew
-its room. What has come since stays whole. Each request works the same trim out again from its own messages, on any
-replica.
-"""
+"""Fits a row of groups to its room: has a selection made, or remembers it, and turns it into decisions."""
 
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
@@ -13,21 +8,15 @@ from msgspec.structs import replace
 
 from gateway.allocate.context import Context
 from gateway.allocate.filling import Kept
-from gateway.allocate.limits import Limits, Room, rounded_down
+from gateway.allocate.limits import Limits, Room
 from gateway.allocate.memo import Memo
 from gateway.allocate.plan import Decision, clear, cut, drop_group, shorten_turns
-from gateway.allocate.standing import pointed_results
-from gateway.allocate.worth import LARGE_ROOM, RECENT_STEPS, Selection, Task, select
+from gateway.allocate.standing import pointed_results, standing_parts
+from gateway.allocate.strides import Stride, current_cycle, lone_stride
+from gateway.allocate.worth import Selection, Task, select
 from gateway.prompt.arrange import Prompt
 from gateway.prompt.groups import Group
 from gateway.prompt.turns import Turn
-
-_TRIMS_PER_CYCLE = 4  # all but the first leave its beginning alone
-_LEAST_SHARE = 0.6  # of what a usual trim keeps, stays even beside a very long step
-# However long the stride, a trim leaves this much of a large room to the recent steps, and a little for all else.
-
-_RECENT_SHARE = 0.65
-_BESIDE_RECENT_SHARE = 0.12
 
 _SELECTIONS: Memo[Selection] = Memo(20_000)  # groups
 
@@ -51,88 +40,60 @@ class Row:
         if context.within_hit_limit:
             self.groups = [self._within_hit_limit(group) for group in self.groups]
         self._pinned = sum([group.pinned_tokens for group in self.groups])
-        self._ends = list(accumulate([group.tokens for group in self.groups], initial=0))
 
     def demand(self) -> int:
-        """What it needs with every result cleared, beyond what is pinned."""
-        return sum([group.cleared_tokens for group in self.groups]) - self._pinned
+        """What its calls, text and standing results need, beyond what is pinned."""
+        standing = standing_parts(self.groups, self._limits.markers, self._pointed())
+        results = [self.groups[at].results[number] for at, numbers in standing.items() for number in numbers]
+        tokens = sum([result.tokens - result.cleared_tokens for result in results])
+        return tokens + sum([group.cleared_tokens for group in self.groups]) - self._pinned
 
     def fill(self, size: int, room: Room, barred: Mapping[int, str]) -> Filled:
         """`size` is what the row may take beyond its pinned tokens, and `barred` the groups that go in any case."""
-        most = size + self._pinned
-        if not barred and self._ends[-1] <= most and not self._context.within_hit_limit:
-            return self._totals([], [group.tokens - group.pinned_tokens for group in self.groups])
-        if self._ends[-1] - sum([self.groups[at].tokens for at in barred]) <= most:
+        groups, most = self.groups, size + self._pinned
+        if sum([group.tokens for at, group in enumerate(groups) if at not in barred]) <= most:
             return self._filled([], room, barred)
-        pointed = pointed_results(self._prompt.groups[self._start :], self._limits.markers)
-        pointed = [(at, number) for at, number in pointed if at < len(self.groups)]
-        task = Task(self.groups, self._start, most, room.steady, barred, pointed, True, False)
+        task = Task(groups, self._start, most, room.steady, barred, self._pointed(), True, False)
         if room.stride > 1:
-            trims = self._trims(most, room, barred)
-            if selection := self._select(replace(task, in_strides=True), trims, barred):
-                return self._filled(selection.kept, room, barred, selection.settled * self._limits.keep_instructions)
-        selection = self._select(task, [(len(self.groups), most)], barred)
+            cycle = current_cycle(groups, self._start, room, self._arrivals(room), most)
+            if not cycle or cycle[-1].count <= max(barred, default=-1):
+                cycle = [lone_stride(groups, self._start, room, most)]
+            leaves_beginning = self._limits.keep_instructions and not barred
+            if selection := self._select(task, cycle if leaves_beginning else cycle[-1:]):
+                return self._filled(selection.kept, room, barred, selection.settled * leaves_beginning)
+        selection = select(task, self._limits)
         assert selection is not None  # with every group in view, only `pinned_tokens` is pinned
         return self._filled(selection.kept, room, barred)
 
-    def _trims(self, most: int, room: Room, barred: Mapping[int, str]) -> list[tuple[int, int]]:
-        """Those of this cycle. Each is the number of groups before the one that overflowed, and what they keep."""
-        ends, stride, steady = self._ends, room.stride, room.steady
-        least = self._pinned + int(max(steady - stride, steady // 4) * _LEAST_SHARE)
-        trims: list[tuple[int, int]] = []
-        freed, overhangs = 0, self._overhangs(room)
-        for count, overhang in enumerate(overhangs):
-            if overhang > freed:
-                tokens = max(ends[count] - overhang - stride, least)
-                if steady >= LARGE_ROOM:
-                    newest = overhang - overhangs[count - 1] if count else 0
-                    recent = min(self._recent_tokens(count), int(steady * _RECENT_SHARE) - newest)
-                    tokens = max(tokens, self._pinned + recent + int(steady * _BESIDE_RECENT_SHARE))
-                tokens = min(tokens, ends[count])
-                trims.append((count, tokens))
-                freed = ends[count] - tokens
-        count, tokens = trims[-1] if trims else (0, 0)
-        if ends[-1] - freed > most or count <= max(barred, default=-1):
-            # This request has less room than the others, as beside hits or a very long result.
-            count, tokens = len(self.groups), ends[-1] + (most - ends[-1]) // stride * stride
-            trims = [(count, max(tokens, min(least, rounded_down(most, 4)), self._pinned))]
-        if count == len(self.groups):
-            trims[-1] = count, max(trims[-1][1], min(self._pinned + self._newest_exchange_tokens(), most))
-        leaves_beginning = self._limits.keep_instructions and not barred
-        return trims[(len(trims) - 1) // _TRIMS_PER_CYCLE * _TRIMS_PER_CYCLE :] if leaves_beginning else trims[-1:]
-
-    def _select(self, task: Task, trims: list[tuple[int, int]], barred: Mapping[int, str]) -> Selection | None:
-        """For the last of these trims, which follows on from the others."""
-        count, tokens = trims[-1]
-        pointed = [(at, number) for at, number in task.pointed if at < count]
-        ends_history = count == len(self.groups)
-        task = replace(task, groups=self.groups[:count], tokens=tokens, pointed=pointed, ends_history=ends_history)
-        if not task.in_strides:  # the next request will need another
-            return select(task, self._limits)
-        key = hash((self._fingerprint(count), self._limits, task.room, ends_history, *trims, *barred, *pointed))
+    def _select(self, whole: Task, cycle: list[Stride]) -> Selection | None:
+        """For the last trim of the cycle, which follows on from the others."""
+        count, tokens = cycle[-1].count, cycle[-1].tokens
+        pointed = [(at, number) for at, number in whole.pointed if at < count]
+        # Only where exchanges need not be whole may one that newer ones follow be cut.
+        cuts_last = count == len(self.groups) or self._limits.keep_instructions
+        key = hash((self._fingerprint(count), self._limits, whole.room, cuts_last, *cycle, *whole.barred, *pointed))
         if selection := _SELECTIONS.get(key):
             return selection
-        selection = select(task, self._limits, self._select(task, trims[:-1], barred) if trims[1:] else None)
+        task = Task(self.groups[:count], self._start, tokens, whole.room, whole.barred, pointed, cuts_last, True)
+        selection = select(task, self._limits, self._select(whole, cycle[:-1]) if cycle[1:] else None)
         return selection and _SELECTIONS.put(key, selection, count)
 
-    def _overhangs(self, room: Room) -> list[int]:
-        """How far beyond the room each group ends, by a measure that is the same in every request."""
+    def _pointed(self) -> list[tuple[int, int]]:
+        pointed = pointed_results(self._prompt.groups[self._start :], self._limits.markers)
+        return [(at, number) for at, number in pointed if at < len(self.groups)]
+
+    def _arrivals(self, room: Room) -> list[tuple[int, int]]:
+        """As `current_cycle` takes them, by a measure that is the same in every request."""
+        prompt, groups = self._prompt, self.groups
         if self._limits.is_one_room:
-            return [group.offset - self._limits.prompt for group in self._prompt.groups]
-        newest = self._prompt.groups[-1:] if self._start + len(self.groups) > self._prompt.loop_start else []
-        sizes = [group.tokens - group.pinned_tokens for group in (*self.groups, *newest)]
-        return list(accumulate(sizes, initial=-room.steady))[1:]
-
-    def _recent_tokens(self, count: int) -> int:
-        """Of the last steps among the first `count` groups, where one more is to come."""
-        groups = self.groups[max(count - RECENT_STEPS + 1, 0) : count]
-        return sum([group.tokens for group in groups if group.results])
-
-    def _newest_exchange_tokens(self) -> int:
-        """What was said in it, if the row ends with a whole one."""
-        if not self.groups or (last := self.groups[-1]).exchange.end != self._start + len(self.groups):
-            return 0
-        return last.cleared_tokens + self.groups[last.exchange.start - self._start].cleared_tokens
+            return [(count, group.offset - self._limits.prompt) for count, group in enumerate(prompt.groups)]
+        is_loop = self._start + len(groups) > prompt.loop_start
+        sizes = [group.tokens - group.pinned_tokens for group in ([*groups, prompt.groups[-1]] if is_loop else groups)]
+        overhangs = list(accumulate(sizes, initial=-room.steady))
+        if is_loop:
+            return list(enumerate(overhangs[1:]))
+        # The history grows by whole exchanges.
+        return [(at, overhangs[group.exchange.end]) for at, group in enumerate(groups) if group.exchange.start == at]
 
     def _fingerprint(self, count: int) -> int:
         """Of all that `select` reads in the first `count` groups."""
@@ -177,11 +138,12 @@ class Row:
                 if limited:
                     decisions += filter(None, [limited.get(part.id) for part in group.results])
                 tokens.append(self.groups[at].tokens - group.pinned_tokens)
-        border = next((self.groups[at].turns[-1] for at in reversed(range(settled)) if selected[at]), None)
-        return self._totals(decisions, tokens, border)
-
-    def _totals(self, decisions: list[Decision], tokens: list[int], border: Turn | None = None) -> Filled:
         in_history = max(self._prompt.loop_start - self._start, 0)
+        border = (
+            next((self.groups[at].turns[-1] for at in reversed(range(settled)) if selected[at]), None)
+            if settled
+            else None
+        )
         return Filled(decisions, sum(tokens[:in_history]), sum(tokens[in_history:]), border)
 
     def _decide(self, at: int, kept: Kept, key: str, decisions: list[Decision]) -> int:

@@ -1,6 +1,6 @@
 """The order of worth: what a row keeps when it cannot keep all. Each `_keep` function is one tier."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
@@ -31,9 +31,9 @@ class Task(Struct, frozen=True):
     start: int  # the position of the first in the prompt
     tokens: int  # to keep of them
     room: int  # of the whole row
-    barred: Container[int]
+    barred: Collection[int]
     pointed: Sequence[tuple[int, int]]  # the group and number of each result that a later one points to
-    ends_history: bool  # whether no exchange follows these groups
+    cuts_last: bool  # whether an exchange that ends them is cut, rather than dropped
     in_strides: bool
 
 
@@ -54,7 +54,7 @@ def select(task: Task, limits: Limits, earlier: Selection | None = None) -> Sele
     if has_steps := any([group.results for group in room.groups]):
         _keep_instructions(room, [at for at in room.newest_first if not room.is_finished(at)], third)
     _keep_standing(room, task, limits)
-    if task.ends_history:
+    if task.cuts_last:
         _keep_newest_exchange(room)
     if limits.keep_instructions:
         _keep_instructions(room, room.newest_first, third)
