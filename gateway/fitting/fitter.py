@@ -70,7 +70,8 @@ def fit_or_refuse(body: Json, budget: Budget, api: Api, model: str | None, windo
         ceiling = _ceiling(body, api, budget, family, window, tokens.after)
         if (thoughtless := api.cap.without_thinking(draft, ceiling)) is not draft:
             # Such a request is billed less, and may no longer get `reasoning_max_tokens`.
-            draft, tokens.after = thoughtless, billed(api.read(thoughtless.request, for_model.meter).tokens)
+            draft, report.recounted = thoughtless, arranged(api.read(thoughtless.request, for_model.meter), for_model)
+            tokens.after = billed(report.recounted.tokens)
             ceiling = _ceiling(draft.request, api, budget, family, window, tokens.after)
         draft, report.cap = api.cap.capped(draft, ceiling)
         if api.is_bound_to_prompt(draft.request, family) and (

@@ -138,7 +138,8 @@ class Report:
         if sent := self.recounted:
             after = billed(sent.context_tokens()), billed(sent.history_tokens())
         else:
-            after = billed(plan.context_tokens), billed(plan.history_tokens)
+            # A pinned stub may come out a token shorter than its price.
+            after = billed(max(plan.context_tokens, 0)), billed(max(plan.history_tokens, 0))
         return Shares(self.tokens.before - sum(before), *before), Shares(self.tokens.after - sum(after), *after)
 
     def reasons(self) -> set[str]:

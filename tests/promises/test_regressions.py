@@ -34,10 +34,11 @@ def test_a_system_message_that_must_move_stays_before_later_ones():
     assert fitted.request["messages"] == [new[0], old[1], *new[1:]]
 
 
-@pytest.mark.parametrize(("window", "outcome"), [(2, "unchanged"), (0, "trimmed")])
-def test_tool_traffic_after_the_first_turn_does_not_count_towards_the_window(window, outcome):
-    body = chat(say("user", "Task"), *step("chat", "a", "done"), *exchanges(window // 2), say("user", "Why?"))
-    assert fit("chat", body, keep_first_turn=True, history_window_turns=window).report.outcome == outcome
+@pytest.mark.parametrize("window", [2, 0])
+def test_tool_traffic_after_the_first_turn_does_not_count_towards_the_window(window):
+    first = [say("user", "Task"), *step("chat", "a", "done"), say("assistant", "Done.")]
+    body = chat(*first, *exchanges(window // 2), say("user", "Why?"))
+    assert fit("chat", body, keep_first_turn=True, history_window_turns=window).report.outcome == "unchanged"
 
 
 def test_the_instructions_to_cite_go_with_the_last_source():
@@ -124,3 +125,18 @@ def test_thinking_that_goes_without_a_trim_leaves_the_history_share():
     before, after = fit("messages", body, context_max_tokens=10).report.shares()
     assert after.pinned in (before.pinned, before.pinned + 1)
     assert after.history < before.history - 200
+
+
+def test_the_first_step_is_no_longer_reported_as_pinned_once_thinking_is_off():
+    steps = [*step("messages", "a", words(50)), *step("messages", "b", "done")]
+    steps[0]["content"].insert(0, {"type": "thinking", "thinking": words(20), "signature": "c2ln"})
+    thinking = {"max_tokens": 9000, "thinking": {"type": "enabled", "budget_tokens": 4000}}
+    case = Case("messages", request("messages", say("user", "Go"), *steps, **thinking), {"context_window": 900})
+    assert "thinking" not in case.fitted.request
+    assert case.fitted.report.shares()[1] == case.refitted.report.shares()[0]
+
+
+def test_a_stub_that_comes_out_short_leaves_no_share_below_zero():
+    for size in range(40, 60):
+        body = chat(say("user", "Hi"), say("assistant", "票价除外。渡轮出发。"[size % 9 :] * size), say("user", "Why?"))
+        assert fit("chat", body, keep_first_turn=True, memory_max_tokens=0).report.shares()[1].history == 0
