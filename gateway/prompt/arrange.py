@@ -59,7 +59,7 @@ def arrange(turns: Sequence[Turn], fixed_tokens: int, limit: int, keep_first_tur
 
     system_tokens = fixed_tokens + _without_hits(system)
     beyond_placeholders = sum([min(result.tokens, RESULT_STUB) - result.cleared_tokens for result in results])
-    cuts = pins.fit(groups, limit - system_tokens - beyond_placeholders, limit)
+    cuts = pins.fit(groups, limit - system_tokens - pins.note_tokens(system) - beyond_placeholders, limit)
     pinned_tokens = sum([group.pinned_tokens for group in groups]) - sum([result.cleared_tokens for result in results])
 
     hits = [hit for turn in system for hit in turn.hits]

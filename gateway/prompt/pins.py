@@ -1,7 +1,8 @@
 """Which groups are pinned: the question, the task, the summary, the newest step, and what a provider demands."""
 
 from gateway.prompt.groups import STILL_OPEN, Group, cut_evenly
-from gateway.prompt.parts import Form
+from gateway.prompt.hits import BlockHit
+from gateway.prompt.parts import OMITTED, Form
 from gateway.prompt.turns import RESULT, SYSTEM, USER, Pin, Turn
 
 Cut = tuple[Group, list[tuple[Turn, Form]]]
@@ -29,6 +30,17 @@ def fit(groups: list[Group], room: int, limit: int) -> list[Cut]:
     for group in loaders:  # whose results are pinned with it
         group.pinned_until, group.cleared_tokens, group.results = STILL_OPEN, group.pinned_tokens, []
     return _cut_beside_question(groups, excess + limit // _UNREAD_SHARE) if excess > 0 else []
+
+
+def note_tokens(turns: list[Turn]) -> int:
+    """Of the notes that stand where a text or a list was nothing but hits, once those have gone."""
+    tokens = 0
+    for turn in turns:
+        if turn.hits:
+            notes = len([prose for prose in turn.prose if prose.text != prose.whole and not prose.text.strip()])
+            notes += any([isinstance(hit, BlockHit) and hit.leaves_note for hit in turn.hits])
+            tokens += notes * turn.hits[0].counter.count(OMITTED)
+    return tokens
 
 
 def _pin_newest(groups: list[Group]) -> None:
@@ -99,7 +111,8 @@ def _price(groups: list[Group], loaders: list[Group]) -> int:
         group.pinned_tokens = group.cleared_tokens
     for group in loaders:
         group.pinned_tokens = group.tokens - sum([hit.tokens for hit in group.hits])
-    return sum([group.pinned_tokens for group in groups])
+    notes = sum([note_tokens(group.turns) for group in pinned if group.hits])
+    return sum([group.pinned_tokens for group in groups]) + notes
 
 
 def _unpin_lead_ins(groups: list[Group], excess: int) -> None:
@@ -108,7 +121,7 @@ def _unpin_lead_ins(groups: list[Group], excess: int) -> None:
     for position, group in enumerate(groups):
         leads_in = group.is_opening and group.exchange.end == position + 1 and group is not question
         if excess > 0 and leads_in and group.pinned_until == STILL_OPEN and group.turns[0].pin is None:
-            excess -= group.pinned_tokens
+            excess -= group.pinned_tokens + note_tokens(group.turns)
             group.pinned_until = 0
 
 

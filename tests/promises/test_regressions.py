@@ -140,3 +140,10 @@ def test_a_stub_that_comes_out_short_leaves_no_share_below_zero():
     for size in range(40, 60):
         body = chat(say("user", "Hi"), say("assistant", "票价除外。渡轮出发。"[size % 9 :] * size), say("user", "Why?"))
         assert fit("chat", body, keep_first_turn=True, memory_max_tokens=0).report.shares()[1].history == 0
+
+
+@pytest.mark.parametrize("limit", range(12, 40, 3))
+def test_messages_of_nothing_but_hits_go_before_the_question_is_refused(limit):
+    fitted = fit("chat", chat(*[say("user", hit(words(50)))] * 4, say("user", "Why?")), input_max_tokens=limit)
+    assert fitted.report.tokens.after <= limit
+    assert fitted.request["messages"][-1] == say("user", "Why?")
