@@ -83,8 +83,10 @@ class Case:
 
     @property
     def unanswered(self):
-        """The pinned user messages that only lead in to a later one."""
-        return self.received.lead_ins + self.received.first_turn[:-1]
+        """The pinned user text that only leads in to a later instruction."""
+        received = self.received
+        in_loop = [message for message in received.loop if message.instructs and message in received.pinned]
+        return received.lead_ins + received.first_turn[:-1] + in_loop[:-1]
 
     @functools.cached_property
     def is_crowded(self):

@@ -52,7 +52,7 @@ _choices = merged(
     optional(2, history_step=st.sampled_from((0.35, 0, 0.1, 1))),
     optional(6, keep_first_turn=st.just(True)),
     optional(6, keep_instructions=st.booleans()),
-    optional(10, history_window_turns=st.sampled_from((0, 2, 6))),
+    optional(6, history_window_turns=st.sampled_from((0, 2, 6))),
     optional(10, history_selection=st.just("relevance")),
 )
 

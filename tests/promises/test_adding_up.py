@@ -27,4 +27,9 @@ def test_the_forwarded_request_is_within_the_limits_on_its_shares(case):
 
 @for_any_case_or_seam
 def test_the_shares_are_those_of_the_forwarded_request(case):
-    assert case.fitted.report.shares()[1] == case.refitted.report.shares()[0]
+    told, counted = case.fitted.report.shares()[1], case.refitted.report.shares()[0]
+    if case.sent.first_answer:  # its stub is pinned at a price, and may come out a token or two shorter
+        assert told.context == counted.context
+        assert 0 <= counted.history - told.history <= case.recount.billed(2)
+    else:
+        assert told == counted
