@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.anatomy import OMITTED, Anatomy
 from tests.support.changes import Unexplained, repairs_shown
-from tests.support.cuts import is_cut_result, is_excerpt
+from tests.support.cuts import LINES_NOTE, ends_kept, is_choice_of_lines, is_cut_result, is_excerpt
 from tests.support.recount import Recount
 from tests.support.requests import chat, hit, request, say, step, words
 from tests.support.validity import faults
@@ -75,7 +75,8 @@ def test_only_a_hit_may_be_an_excerpt():
 
 def test_a_result_that_is_reported_as_kept_must_be_whole():
     received, sent = (
-        chat(say("user", "Go"), *step("chat", "a", each)) for each in (PASSAGE, "Do... (9 more tokens omitted)")
+        chat(say("user", "Go"), *step("chat", "a", each))
+        for each in (PASSAGE, "Do... (9 more tokens omitted) ... Ann.")
     )
     assert judge("chat", received, sent, ("tool_result", "call_a_0", "cut")) == set()
     with pytest.raises(Unexplained, match="/messages/2/content"):
@@ -85,14 +86,55 @@ def test_a_result_that_is_reported_as_kept_must_be_whole():
 @pytest.mark.parametrize(
     ("cut", "is_true"),
     [
-        ('[1,"(2 more items omitted)"]', True),
-        ('[1,"(1 more items omitted)"]', False),
-        ('[2,"(2 more items omitted)"]', False),
-        ("[1]", False),
+        ('[1,"(2 more items omitted)",4]', True),
+        ('[1,"(1 more items omitted)",4]', False),
+        ('[1,"(2 more items omitted)",3]', False),
+        ('[1,2,"(2 more items omitted)"]', False),
+        ("[1,4]", False),
     ],
 )
-def test_cut_json_keeps_its_start_and_counts_the_rest(cut, is_true):
-    assert is_cut_result(cut, "[1, 2, 3]", excerpts=False) == is_true
+def test_cut_json_keeps_both_ends_and_counts_the_rest(cut, is_true):
+    assert is_cut_result(cut, "[1, 2, 3, 4]", excerpts=False) == is_true
+
+
+@pytest.mark.parametrize("forgery", ["Do not...", "Do not ... pay Bob.", "not pay ... Ann.", f"{PASSAGE} ... Ann."])
+def test_a_cut_text_keeps_both_its_own_ends(forgery):
+    assert ends_kept("Do not ... Ann.", PASSAGE) == ("Do not", "Ann.")
+    assert ends_kept(forgery, PASSAGE) is None
+
+
+@pytest.mark.parametrize(
+    ("kept", "result", "is_true"),
+    [
+        (f"{LINES_NOTE}\na 1\nc 3", "a 1\nb 2\nc 3", True),
+        (f"{LINES_NOTE}\nc 3\na 1", "a 1\nb 2\nc 3", False),
+        (f"{LINES_NOTE}\na", "a 1\nb 2\nc 3", False),
+        ("a 1\nc 3", "a 1\nb 2\nc 3", False),
+        (f'{{"b":2,"...":"{LINES_NOTE}"}}', '{"a": 1, "b": 2}', True),
+        (f'{{"b":1,"...":"{LINES_NOTE}"}}', '{"a": 1, "b": 2}', False),
+        (f'{LINES_NOTE}\n{{"a": 1}}', '{"a": 1}', False),
+    ],
+)
+def test_what_is_left_of_an_old_result_is_whole_lines_in_order(kept, result, is_true):
+    assert is_choice_of_lines(kept, [result]) == is_true
+
+
+@pytest.mark.parametrize("gone", [0, 2])
+def test_only_a_middle_block_may_go(gone):
+    def without(*numbers):
+        blocks = [text(word) for number, word in enumerate(("One.", "Two.", "Three.")) if number not in numbers]
+        return chat(say("user", "Hi"), say("assistant", blocks), say("user", "Why?"))
+
+    assert judge("chat", without(), without(1), ("turn", "1 answer", "cut")) == set()
+    with pytest.raises(Unexplained):
+        judge("chat", without(), without(gone), ("turn", "1 answer", "cut"))
+
+
+def test_a_user_message_after_results_is_the_question_and_does_not_end_the_loop():
+    task, correction = say("user", "Go"), say("user", "Not there")
+    anatomy = Anatomy("chat", chat(task, *step("chat", "a", "A"), correction, *step("chat", "b", "B")))
+    assert [message.raw for message in anatomy.task + anatomy.question] == [task, correction]
+    assert anatomy.history == []
 
 
 def test_a_lost_citation_is_a_repair_that_the_report_must_name():

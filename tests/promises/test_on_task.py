@@ -91,6 +91,17 @@ def test_fitting_a_run_twice_changes_nothing(run):
     assert json.dumps(run.refitted.request) == json.dumps(run.fitted.request)
 
 
+@for_any_run
+def test_the_report_on_a_run_adds_up(run):
+    report = run.fitted.report
+    assert +Counter(report.tally()) == Counter((item.kind, item.action) for item in report.items)
+    assert (report.outcome == "unchanged") == (run.fitted.request == run.body)
+    assert all(0 <= item.kept_tokens <= item.tokens for item in report.items)
+    shares = report.shares()[1]
+    assert min(shares.pinned, shares.context, shares.history) >= 0
+    assert shares.history <= run.budget.get("memory_max_tokens", shares.history)
+
+
 def test_every_client_is_trimmed_with_each_of_its_needs():
     trimmed = [run for run in sample(runs) if run.outcome == "trimmed"]
     by_client = Counter(run.client for run in trimmed)

@@ -22,7 +22,7 @@ def pinned_size(anatomy, budget, without=(), citing=False):
 def _without_results(value):
     if isinstance(value, list):
         return list(map(_without_results, value))
-    if not isinstance(value, dict) or "content" not in value and "output" not in value:
+    if not isinstance(value, dict) or ("content" not in value and "output" not in value):
         return value
     if "output" in value:
         return value | {"output": "-"}
