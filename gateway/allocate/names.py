@@ -12,7 +12,7 @@ from gateway.prompt.results import Result
 from gateway.prompt.turns import SYSTEM
 
 _SHARE = 0.9  # of the room that is left
-_REACH = 4  # times what the trim keeps: how far back results are searched
+_REACH = 3  # times what the trim keeps: how far back results are searched
 _MOST_NAMES = 3  # that count in one line
 # How fast a line's worth falls with the number of lines in its result, and with that result's age.
 _LENGTH_POWER = 0.4

@@ -54,7 +54,7 @@ class BudgetKeys(Section):
     history_selection: Annotated[Literal["recent", "relevance"], AnyCase] = "recent"
     """`relevance` gives part of the room to older exchanges that match the question."""
     history_step: float | None = Field(default=None, ge=0, le=1)
-    """Evicts in strides of this share of the room, so that prompt caches keep hitting. 0.35 with one room and else
+    """Evicts in strides of this share of the room, so that prompt caches keep hitting. 0.32 with one room and else
     0.25, if `memory_max_tokens` is 2,000 or more (without one, `input_max_tokens` 8,000 or more). Otherwise 0."""
     keep_first_turn: bool = False
     """Pins the user messages before the first answer, where some agents keep their task, and a stub of that answer."""
@@ -113,7 +113,7 @@ class Budget(BudgetKeys):
             (self.input_max_tokens or 0) >= 8000 if self.memory_max_tokens is None else self.memory_max_tokens >= 2000
         )
         one_room = self.memory_max_tokens is None and self.context_max_tokens is None
-        return (0.35 if one_room else 0.25) if large else 0
+        return (0.32 if one_room else 0.25) if large else 0
 
     @property
     def keeps_instructions(self) -> bool:
