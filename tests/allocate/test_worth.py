@@ -76,9 +76,17 @@ def test_without_keep_instructions_exchanges_go_whole_from_the_oldest(api):
 def test_short_user_messages_outlive_long_ones(api, rooms):
     task, doing = say("user", "Find out why the kiln cools."), say("assistant", "Reading on.")
     outputs = [message for n in range(30) for message in (doing, say("user", f"=> {n} {words(500)}"))]
-    sent = seen(api, *talk(1), task, *outputs, **rooms)
+    sent = seen(api, *talk(1), task, say("assistant", words(900)), *outputs[1:], **rooms)
     assert task in sent and sent[-1] == outputs[-1]
     assert outputs[1] not in sent
+
+
+@every_api
+@either_rooms
+def test_a_task_outlives_the_nudges_that_only_repeat_each_other(api, rooms):
+    task, nudge = say("user", "Translate the almanac, a page at a time."), say("user", "Go on.")
+    pages = [message for n in range(60) for message in (say("assistant", f"Page {n}: {words(300)}"), nudge)]
+    assert seen(api, task, *pages, **rooms)[0] == task
 
 
 @every_api
@@ -88,6 +96,28 @@ def test_small_results_outlive_large_ones(api, rooms):
     results = results_in(seen(api, say("user", "Build it."), *step(api, "old", small), *loop(api, 15, 600), **rooms))
     assert results["old"] == small
     assert results.get("s9") != words(600)
+
+
+# The latest things
+
+
+def listing(name):
+    return "\n".join(f"{name}_{n:04} {words(5)}" for n in range(80))
+
+
+@every_api
+def test_what_was_said_last_outlives_the_names_in_old_results(api):
+    steps = [message for n in range(20) for message in step(api, n, listing(f"box{n}"))]
+    said = talk(3, answered=120)
+    sent = seen(api, say("user", "List all."), *steps, say("assistant", "Listed."), *said, QUESTION, **ONE_ROOM)
+    assert sent[-7:-1] == said
+
+
+@every_api
+def test_in_a_large_room_so_do_the_last_few_results(api):
+    steps = [message for n in range(80) for message in step(api, n, listing(f"box{n}"))]
+    recent = loop(api, 4, 3000)
+    assert seen(api, say("user", "List all."), *steps, *recent, input_max_tokens=50_000)[-8:] == recent
 
 
 # Finished reasoning

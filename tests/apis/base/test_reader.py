@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.fitting import every_api, fitted
 from tests.support.requests import chat, exchanges, say, step, words
-from tests.support.scenes import ONE_ROOM, busy_loop, either_rooms, interrupted, part, seen, talk
+from tests.support.scenes import ONE_ROOM, busy_loop, either_rooms, interrupted, loop, part, seen, talk
 
 TASK = say("user", "Repaint every door.")
 
@@ -71,7 +71,7 @@ def test_a_screenshot_after_a_result_is_a_result(api):
 def test_a_clients_reminder_does_not_take_the_place_of_the_question(api):
     correction = interrupted(api, "stop", f"Not the red one. {words(1200)}")
     reminder = interrupted(api, "note", "<system-reminder>It is noon.</system-reminder>")
-    sent = seen(api, TASK, *correction, *busy_loop(api, 10), *reminder, *busy_loop(api, 10, name="x"), **ONE_ROOM)
+    sent = seen(api, TASK, *correction, *loop(api, 3), *reminder, *loop(api, 3, name="t"), context_max_tokens=500)
     assert sent[0] == TASK and correction[-1] in sent
 
 

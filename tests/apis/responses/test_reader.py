@@ -23,7 +23,7 @@ def compaction(name):
 
 @either_rooms
 def test_the_newest_compaction_item_is_pinned(rooms):
-    history = [ASKED, compaction(1), *talk(3), compaction(2), *talk(30), say("developer", "It is noon."), QUESTION]
+    history = [ASKED, compaction(1), *talk(3), compaction(2), *talk(30), say("developer", words(800)), QUESTION]
     assert compaction(2) in seen("responses", *history, **rooms)
 
 
@@ -61,6 +61,13 @@ def from_agent(content):
 def test_a_delegated_task_is_the_question(rooms):
     task = from_agent(f"Oil the hinges. {words(1200)}")
     assert task in seen("responses", *talk(5), task, *busy_loop("responses", 30), **rooms)
+
+
+def test_so_is_a_delegated_correction():
+    correction = from_agent(f"Not the red one. {words(1200)}")
+    steps = busy_loop("responses", 6)
+    sent = seen("responses", ASKED, *steps[:2], correction, *steps[2:], context_max_tokens=500)
+    assert sent[0] == ASKED and correction in sent
 
 
 @either_rooms
