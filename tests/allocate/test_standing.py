@@ -41,7 +41,8 @@ def test_standing_results_take_a_quarter_of_the_room_and_the_newest_come_first(a
     skills = [message for n in range(10) for message in call(api, f"k{n}", RULES, "skill")]
     results = results_in(seen(api, TASK, *skills, *loop(api, 40, 200), **ONE_ROOM))
     kept = [name for name, result in results.items() if result == RULES]
-    assert kept in (["k8", "k9"], ["k7", "k8", "k9"])
+    # Three fit the quarter, and one more straddles its end.
+    assert kept in (["k7", "k8", "k9"], ["k6", "k7", "k8", "k9"])
 
 
 @every_api

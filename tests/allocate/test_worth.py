@@ -74,10 +74,10 @@ def test_without_keep_instructions_exchanges_go_whole_from_the_oldest(api):
 @every_api
 @either_rooms
 def test_short_user_messages_outlive_long_ones(api, rooms):
-    task, doing = say("user", "Find out why the kiln cools."), say("assistant", "Reading on.")
+    told, doing = talk(4, answered=900), say("assistant", "Reading on.")
     outputs = [message for n in range(30) for message in (doing, say("user", f"=> {n} {words(500)}"))]
-    sent = seen(api, *talk(1), task, say("assistant", words(900)), *outputs[1:], **rooms)
-    assert task in sent and sent[-1] == outputs[-1]
+    sent = seen(api, *told, *outputs[1:], **rooms)
+    assert all(message in sent for message in told[::2]) and sent[-1] == outputs[-1]
     assert outputs[1] not in sent
 
 
@@ -108,7 +108,7 @@ def listing(name):
 @every_api
 def test_what_was_said_last_outlives_the_names_in_old_results(api):
     steps = [message for n in range(20) for message in step(api, n, listing(f"box{n}"))]
-    said = talk(3, answered=120)
+    said = talk(3, answered=280)
     sent = seen(api, say("user", "List all."), *steps, say("assistant", "Listed."), *said, QUESTION, **ONE_ROOM)
     assert sent[-7:-1] == said
 
@@ -117,7 +117,7 @@ def test_what_was_said_last_outlives_the_names_in_old_results(api):
 def test_in_a_large_room_so_do_the_last_few_results(api):
     steps = [message for n in range(80) for message in step(api, n, listing(f"box{n}"))]
     recent = loop(api, 4, 3000)
-    assert seen(api, say("user", "List all."), *steps, *recent, input_max_tokens=50_000)[-8:] == recent
+    assert seen(api, say("user", "List all."), *steps, *recent, input_max_tokens=50_000, history_step=0)[-8:] == recent
 
 
 # Finished reasoning

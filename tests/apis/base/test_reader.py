@@ -53,6 +53,12 @@ def test_a_long_observation_is_cut_though_a_new_task_ends_it(api):
     assert seen(api, TASK, *handover, **ONE_ROOM)[-1]["content"].endswith("\nNew task:\nOil them.")
 
 
+@every_api
+def test_such_an_observation_keeps_its_own_end_too(api):
+    handover = say("user", f"Observation: {words(9000)} 3 failed\nNew task:\nOil them.")
+    assert "3 failed" in seen(api, TASK, say("assistant", "Action: test"), handover, **ONE_ROOM)[-1]["content"]
+
+
 @pytest.mark.parametrize("api", ["chat", "responses"])
 def test_a_screenshot_after_a_result_is_a_result(api):
     url = "https://example.com/screen.png"

@@ -3,7 +3,18 @@ import pytest
 from gateway import fit
 from tests.apis.shapes import ANSWER, ASKED, FOUND, QUESTION, SEARCH, THOUGHT, cited, sent, text
 from tests.support.requests import request, say, words
-from tests.support.scenes import ONE_ROOM, budget, busy_loop, call, count, either_rooms, results_in, seen, talk
+from tests.support.scenes import (
+    ONE_ROOM,
+    budget,
+    busy_loop,
+    call,
+    count,
+    either_rooms,
+    interrupted,
+    results_in,
+    seen,
+    talk,
+)
 
 
 def test_a_web_search_does_not_erase_the_conversation():
@@ -83,6 +94,13 @@ def test_a_tool_that_is_loaded_again_and_again_does_not_end_the_conversation():
     tools = [{"name": "save", "description": words(300), "input_schema": {}, "defer_loading": True}]
     kept = seen("messages", *history, QUESTION, fields={"tools": tools}, **ONE_ROOM)
     assert reference in results_in(kept).values()
+
+
+@pytest.mark.parametrize("frame", ["<system-reminder>{}</system-reminder>", "Base directory for this skill: {}"])
+def test_a_clients_long_text_beside_the_newest_result_is_cut_and_not_refused(frame):
+    task, _, results = seen("messages", ASKED, *interrupted("messages", "a", frame.format(words(5000))), **ONE_ROOM)
+    assert task == ASKED
+    assert results["content"][1]["text"].startswith(frame.partition("{}")[0] + words(500))
 
 
 def for_one_turn(content):

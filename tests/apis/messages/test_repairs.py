@@ -36,9 +36,9 @@ def test_no_note_stands_beside_tool_references():
     tools = [{"name": name, "description": words(500), "input_schema": {}, "defer_loading": True} for name in "abcd"]
     references = [{"type": "tool_reference", "tool_name": name} for name in "abcd"]
     *_, result = sent("messages", ASKED, *step("messages", "a", references), fields={"tools": tools})
-    assert result["content"][0]["content"] == references[:2]
+    assert result["content"][0]["content"] == [references[0], references[-1]]
     repairs = repaired("messages", ASKED, *step("messages", "a", references), fields={"tools": tools})
-    assert repairs == {"note_left_out": ["/messages/2/content/0/content/2", "/messages/2/content/0/content/3"]}
+    assert repairs == {"note_left_out": ["/messages/2/content/0/content/1", "/messages/2/content/0/content/2"]}
 
 
 def test_no_note_stands_beside_search_results():
