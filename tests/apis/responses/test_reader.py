@@ -77,3 +77,9 @@ def test_a_subagents_report_stays_beside_the_task_that_waited_for_it(rooms):
     later = interrupted("responses", "stop", "Skip the cellar.")
     sent = seen("responses", *waiting, *later, *busy_loop("responses", 30), **rooms)
     assert sent[0] == ASKED and report in sent and later[-1] in sent
+
+
+def test_a_subagents_long_report_is_cut_and_not_refused():
+    report = from_agent(f"Message Type: FINAL_ANSWER\n{words(5000)} Twelve doors.")
+    sent = seen("responses", ASKED, *call("responses", "wait", "Finished.", "wait"), report, **ONE_ROOM)
+    assert sent[0] == ASKED and sent[-1]["content"][0]["text"].endswith("Twelve doors.")
