@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.fitting import every_api, fitted
 from tests.support.requests import chat, exchanges, say, step, words
-from tests.support.scenes import ONE_ROOM, busy_loop, either_rooms, interrupted, part, seen, talk
+from tests.support.scenes import ONE_ROOM, busy_loop, either_rooms, interrupted, loop, part, seen, talk
 
 TASK = say("user", "Repaint every door.")
 
@@ -53,6 +53,12 @@ def test_a_long_observation_is_cut_though_a_new_task_ends_it(api):
     assert seen(api, TASK, *handover, **ONE_ROOM)[-1]["content"].endswith("\nNew task:\nOil them.")
 
 
+@every_api
+def test_such_an_observation_keeps_its_own_end_too(api):
+    handover = say("user", f"Observation: {words(9000)} 3 failed\nNew task:\nOil them.")
+    assert "3 failed" in seen(api, TASK, say("assistant", "Action: test"), handover, **ONE_ROOM)[-1]["content"]
+
+
 @pytest.mark.parametrize("api", ["chat", "responses"])
 def test_a_screenshot_after_a_result_is_a_result(api):
     url = "https://example.com/screen.png"
@@ -71,7 +77,7 @@ def test_a_screenshot_after_a_result_is_a_result(api):
 def test_a_clients_reminder_does_not_take_the_place_of_the_question(api):
     correction = interrupted(api, "stop", f"Not the red one. {words(1200)}")
     reminder = interrupted(api, "note", "<system-reminder>It is noon.</system-reminder>")
-    sent = seen(api, TASK, *correction, *busy_loop(api, 10), *reminder, *busy_loop(api, 10, name="x"), **ONE_ROOM)
+    sent = seen(api, TASK, *correction, *loop(api, 3), *reminder, *loop(api, 3, name="t"), context_max_tokens=500)
     assert sent[0] == TASK and correction[-1] in sent
 
 

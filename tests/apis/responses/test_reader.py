@@ -23,7 +23,7 @@ def compaction(name):
 
 @either_rooms
 def test_the_newest_compaction_item_is_pinned(rooms):
-    history = [ASKED, compaction(1), *talk(3), compaction(2), *talk(30), say("developer", "It is noon."), QUESTION]
+    history = [ASKED, compaction(1), *talk(3), compaction(2), *talk(30), say("developer", words(800)), QUESTION]
     assert compaction(2) in seen("responses", *history, **rooms)
 
 
@@ -63,6 +63,13 @@ def test_a_delegated_task_is_the_question(rooms):
     assert task in seen("responses", *talk(5), task, *busy_loop("responses", 30), **rooms)
 
 
+def test_so_is_a_delegated_correction():
+    correction = from_agent(f"Not the red one. {words(1200)}")
+    steps = busy_loop("responses", 6)
+    sent = seen("responses", ASKED, *steps[:2], correction, *steps[2:], context_max_tokens=500)
+    assert sent[0] == ASKED and correction in sent
+
+
 @either_rooms
 def test_a_subagents_report_stays_beside_the_task_that_waited_for_it(rooms):
     report = from_agent(f"Twelve doors. {words(200)}")
@@ -70,3 +77,9 @@ def test_a_subagents_report_stays_beside_the_task_that_waited_for_it(rooms):
     later = interrupted("responses", "stop", "Skip the cellar.")
     sent = seen("responses", *waiting, *later, *busy_loop("responses", 30), **rooms)
     assert sent[0] == ASKED and report in sent and later[-1] in sent
+
+
+def test_a_subagents_long_report_is_cut_and_not_refused():
+    report = from_agent(f"Message Type: FINAL_ANSWER\n{words(5000)} Twelve doors.")
+    sent = seen("responses", ASKED, *call("responses", "wait", "Finished.", "wait"), report, **ONE_ROOM)
+    assert sent[0] == ASKED and sent[-1]["content"][0]["text"].endswith("Twelve doors.")
