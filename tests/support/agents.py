@@ -224,7 +224,6 @@ class CodexSubagent(Codex):
     events = ("read", "finish", "load_rules")
 
     def assign(self, task):
-        self.needs.standing.append(task)  # it has the shape of a report
         self.messages.append(_agent_message(task))
 
 
