@@ -56,7 +56,7 @@ def _pruned_object(members: wire.Json, room: int) -> wire.Json:
     for at in from_both_ends(len(keys)):
         size = _size(members[keys[at]])
         needed += len(keys[at]) + 3 + min(size, _SMALLEST_MEMBER)
-        if needed > room:
+        if needed > room and (sizes or len(keys[at]) + 3 >= room):  # a scrap of one member says more than a note
             break
         sizes[at] = size
     share = even_share(list(sizes.values()), room - sum(len(keys[at]) + 3 for at in sizes))

@@ -147,3 +147,13 @@ def test_messages_of_nothing_but_hits_go_before_the_question_is_refused(limit):
     fitted = fit("chat", chat(*[say("user", hit(words(50)))] * 4, say("user", "Why?")), input_max_tokens=limit)
     assert fitted.report.tokens.after <= limit
     assert fitted.request["messages"][-1] == say("user", "Why?")
+
+
+def test_a_stub_of_dense_json_keeps_both_ends_of_its_only_member():
+    for count in range(20, 60):
+        lines = [f"wrote part_33_{number}.py" for number in range(count)]
+        output = json.dumps({"output": "\n".join(["out30", *lines, "end30"])})
+        body = chat(say("user", "Go"), *step("chat", "a", output, "Done."))
+        stub = json.loads(fit("chat", body, context_max_tokens=0).request["messages"][2]["content"])["output"]
+        assert stub.startswith("out30")
+        assert stub.endswith("end30")
