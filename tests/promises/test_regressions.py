@@ -157,3 +157,10 @@ def test_a_stub_of_dense_json_keeps_both_ends_of_its_only_member():
         stub = json.loads(fit("chat", body, context_max_tokens=0).request["messages"][2]["content"])["output"]
         assert stub.startswith("out30")
         assert stub.endswith("end30")
+
+
+def test_a_subagents_report_in_an_agent_message_outlives_its_exchange():
+    report = {"type": "agent_message", "content": [{"type": "input_text", "text": "The lock opens at six."}]}
+    first = [say("user", "Ask"), *step("responses", "a", "done"), report, say("assistant", "Asked.")]
+    fitted = fit("responses", request("responses", *first, *exchanges(2), say("user", "Why?")), history_window_turns=2)
+    assert report in fitted.request["input"]

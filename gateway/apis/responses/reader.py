@@ -150,7 +150,9 @@ class ResponsesReader(Reader):
         if kind == "agent_message":  # a delegated task, or a subagent's report
             framing = self._call_framing + self.unknown(item | {"content": None})
             turn = self.turn(index, USER, item.get("content"), (*path, "content"), None, framing)
-            return self.from_user(turn, item.get("content"), (*path, "content"))
+            turn = self.from_user(turn, item.get("content"), (*path, "content"))
+            turn.standing = turn.standing or (bool(self.turns) and self.turns[-1].role is RESULT)  # a report
+            return turn
         if kind.endswith("_output") or kind == "mcp_approval_response":
             return Turn(path, FRAMING + self.unknown(item), index, RESULT)
         return Turn(path, self._call_framing + self.unknown(item), index, CALL)
