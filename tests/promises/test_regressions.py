@@ -164,3 +164,9 @@ def test_a_subagents_report_in_an_agent_message_outlives_its_exchange():
     first = [say("user", "Ask"), *step("responses", "a", "done"), report, say("assistant", "Asked.")]
     fitted = fit("responses", request("responses", *first, *exchanges(2), say("user", "Why?")), history_window_turns=2)
     assert report in fitted.request["input"]
+
+
+def test_a_standing_result_stays_beside_an_unread_one_that_is_longer_than_the_room():
+    steps = [*step("chat", "a", "Rules: " + words(500)), *step("chat", "b", words(20_000))]
+    fitted = fit("chat", chat(say("user", "Task"), *steps), input_max_tokens=8000, pin=[{"text": "^Rules"}])
+    assert steps[1] in fitted.request["messages"]
