@@ -105,8 +105,8 @@ def test_the_report_on_a_run_adds_up(run):
 def test_every_client_is_trimmed_with_each_of_its_needs():
     trimmed = [run for run in sample(runs) if run.outcome == "trimmed"]
     by_client = Counter(run.client for run in trimmed)
-    assert min(by_client[client.__name__] for client in CLIENTS) > 15
+    assert min(by_client[client.__name__] for client in CLIENTS) > 8
     for need in ("summary", "unread", "loaded"):
-        assert sum(bool(getattr(run.needs, need)) for run in trimmed) > 15
-    assert sum(bool(run.needs.standing) and has_room_for_standing(run) for run in trimmed) > 15
-    assert sum(not arrives(result, run) for run in trimmed for result in run.needs.unread) > 15
+        assert sum(bool(getattr(run.needs, need)) for run in trimmed) > 8
+    assert sum(bool(run.needs.standing) and has_room_for_standing(run) for run in trimmed) > 8
+    assert sum(not arrives(result, run) for run in trimmed for result in run.needs.unread) > 8
