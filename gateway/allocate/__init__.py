@@ -1,7 +1,7 @@
 """The pure core: it decides what stays, gives each decision's reason, and knows no API or socket."""
 
 from gateway.allocate.context import Context
-from gateway.allocate.history import barred_history
+from gateway.allocate.history import fill_history
 from gateway.allocate.limits import UNLIMITED, Limits
 from gateway.allocate.plan import Action, Decision, Plan
 from gateway.allocate.rows import Filled, Row
@@ -26,7 +26,7 @@ def allocate(prompt: Prompt, limits: Limits) -> Plan:
     if limits.is_one_room:
         row = Row(prompt, range(older), limits, context)
         used = context.fill(row.demand)
-        both = row.fill(max(room.size - used, 0), room, barred_history(prompt, room, limits))
+        both = fill_history(row, max(room.size - used, 0), room, prompt, limits)
         return Plan(context.decisions + both.decisions, used + both.loop_tokens, both.history_tokens, both.border)
 
     loop = _NOTHING
@@ -39,6 +39,6 @@ def allocate(prompt: Prompt, limits: Limits) -> Plan:
     used += loop.loop_tokens
     room = limits.history_room(max(left - used, 0), steady)
     row = Row(prompt, range(prompt.loop_start), limits, context)
-    history = row.fill(room.size, room, barred_history(prompt, room, limits))
+    history = fill_history(row, room.size, room, prompt, limits)
     decisions = context.decisions + loop.decisions + history.decisions
     return Plan(decisions, used, history.history_tokens, history.border or loop.border)

@@ -1,7 +1,10 @@
 """The exchanges that go whatever the room: those past `history_window_turns`, and those that recall passes over."""
 
-from gateway.allocate.limits import UNLIMITED, Limits, Room, first_kept
+from collections.abc import Container
+
+from gateway.allocate.limits import Limits, Room, first_kept
 from gateway.allocate.relevance.recall import Candidate, recall
+from gateway.allocate.rows import Filled, Row
 from gateway.allocate.standing import pointed_results, standing_parts
 from gateway.prompt.arrange import Prompt
 from gateway.prompt.groups import Group
@@ -9,15 +12,22 @@ from gateway.prompt.groups import Group
 TURNS_KEY = "history_window_turns"
 
 
-def barred_history(prompt: Prompt, room: Room, limits: Limits) -> dict[int, str]:
-    """The positions of their groups, each with the key to raise. An exchange with a pinned or standing part stays."""
+def fill_history(row: Row, size: int, room: Room, prompt: Prompt, limits: Limits) -> Filled:
+    """Fills a row that begins with the history. An exchange is spared for as long as it keeps a standing part."""
     groups = prompt.groups
-    if not prompt.loop_start or (limits.turns == UNLIMITED and not limits.recall_history):
-        return {}
     spoken = [group.spoken_turns for group in groups[: prompt.loop_start]]
-    if not limits.recall_history and max(sum(spoken), 1) <= limits.turns:
-        return {}
+    if not spoken or (not limits.recall_history and max(sum(spoken), 1) <= limits.turns):
+        return row.fill(size, room, {})
     standing = standing_parts(groups, limits.markers, pointed_results(groups, limits.markers))
+    filled = row.fill(size, room, _barred(prompt, spoken, standing, room, limits))
+    dropped = {each.part.id for each in filled.decisions if each.action == "dropped"} if standing else set()
+    kept = {at for at in standing if groups[at].turns[0].id not in dropped}
+    return filled if len(kept) == len(standing) else row.fill(size, room, _barred(prompt, spoken, kept, room, limits))
+
+
+def _barred(prompt: Prompt, spoken: list[int], standing: Container[int], room: Room, limits: Limits) -> dict[int, str]:
+    """The positions of the groups that go, each with the key to raise."""
+    groups = prompt.groups
     exempt = {group.exchange.start for at, group in enumerate(groups) if group.pinned_tokens or at in standing}
     starts = [at for at in range(prompt.loop_start) if groups[at].exchange.start == at and at not in exempt]
     if not (exchanges := [range(start, groups[start].exchange.end) for start in starts]):

@@ -87,11 +87,11 @@ class Row:
         prompt, groups = self._prompt, self.groups
         if self._limits.is_one_room:
             return [(count, group.offset - self._limits.prompt) for count, group in enumerate(prompt.groups)]
-        is_loop = self._start + len(groups) > prompt.loop_start
-        sizes = [group.tokens - group.pinned_tokens for group in ([*groups, prompt.groups[-1]] if is_loop else groups)]
-        overhangs = list(accumulate(sizes, initial=-room.steady))
-        if is_loop:
-            return list(enumerate(overhangs[1:]))
+        overhangs = list(accumulate([group.tokens - group.pinned_tokens for group in groups], initial=-room.steady))
+        if self._start + len(groups) > prompt.loop_start:
+            # While a step is the newest, all of it but its results is pinned.
+            steps = enumerate([*groups, prompt.groups[-1]])
+            return [(count, overhangs[count] + sum([each.tokens for each in step.results])) for count, step in steps]
         # The history grows by whole exchanges.
         return [(at, overhangs[group.exchange.end]) for at, group in enumerate(groups) if group.exchange.start == at]
 

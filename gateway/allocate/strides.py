@@ -11,7 +11,7 @@ from itertools import accumulate
 from msgspec import Struct
 
 from gateway.allocate.limits import Room, rounded_down
-from gateway.allocate.worth import LARGE_ROOM, RECENT_STEPS
+from gateway.allocate.worth import LARGE_ROOM, RECENT_STEPS, STANDING_SHARE
 from gateway.prompt.groups import Group
 
 _TRIMS_PER_CYCLE = 4  # all but the first leave its beginning alone
@@ -56,7 +56,8 @@ def current_cycle(
 def lone_stride(groups: Sequence[Group], start: int, room: Room, most: int) -> Stride:
     """For a request with less room than the others, as beside hits or a very long result. It frees whole strides."""
     tokens, pinned = sum([group.tokens for group in groups]), sum([group.pinned_tokens for group in groups])
-    least = min(pinned + _usual_least(room), rounded_down(most, 4))
+    for_standing = min(pinned + int(room.steady * STANDING_SHARE), most)
+    least = max(min(pinned + _usual_least(room), rounded_down(most, 4)), for_standing)
     newest = min(pinned + _last_exchange_tokens(groups, start, len(groups)), most)
     return Stride(len(groups), max(tokens + (most - tokens) // room.stride * room.stride, least, newest))
 
@@ -72,7 +73,7 @@ def _least(groups: Sequence[Group], start: int, count: int, room: Room, fits: in
 
 
 def _usual_least(room: Room) -> int:
-    return int(max(room.steady - room.stride, room.steady // 4) * _LEAST_SHARE)
+    return int(max((room.steady - room.stride) * _LEAST_SHARE, room.steady * STANDING_SHARE))
 
 
 def _last_exchange_tokens(groups: Sequence[Group], start: int, count: int) -> int:

@@ -12,7 +12,7 @@ from gateway.prompt.groups import Group
 from gateway.prompt.results import RESULT_STUB
 
 # The most that a tier may take. Measure a change with benchmarks/agents.py.
-_STANDING_SHARE = 1 / 4  # of the whole room
+STANDING_SHARE = 1 / 4  # of the whole room
 _REMAINS_SHARE = 1 / 3  # this and the others are of what the trim keeps
 _SAID_SHARE = 0.4
 _SETTLED_SHARE = 0.5  # when a cycle of trims begins
@@ -106,7 +106,7 @@ def _keep_standing(room: Filling, task: Task, limits: Limits) -> None:
     """Whole where they fit, and else cut to what is left of their share."""
     if not (standing := standing_parts(room.groups, limits.markers, task.pointed)):
         return
-    room.allow(task.room * _STANDING_SHARE)
+    room.allow(task.room * STANDING_SHARE)
     places = [at for at in room.newest_first if at in standing]
     for at in [at for at in places if not room.take(at, room.own_tokens[at], standing[at], revive=True)]:
         if room.take(at, room.groups[at].stub_tokens(), revive=True):

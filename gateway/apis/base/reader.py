@@ -32,6 +32,7 @@ UNKNOWN_SPEAKER = (CALL, None)
 
 _CAPTION_TOKENS = 32  # of the text beside a screenshot; more is an instruction
 _SHORT_OBSERVATION = 1000  # characters
+_OBSERVATIONS_END = 300  # characters; a log's verdict comes last
 _PRIMING = 3  # of the reply, where the family's is not known
 _FREE_CHOICES = ("auto", "none", "allowed_tools", None)
 
@@ -202,9 +203,9 @@ class Reader(Estimator):
         return self.json(schema) + self.allowance(self.family.hidden_schema)
 
     def _set_observation_apart(self, turn: Turn) -> None:
-        """A long one that a new task follows in the same string becomes a hit, so that only the task is pinned."""
+        """A long one that a new task follows in the same string becomes a hit, so that only its end is pinned."""
         [prose] = turn.prose
-        if (end := self.markers.task_start(prose.whole)) > _SHORT_OBSERVATION:
+        if (end := self.markers.task_start(prose.whole) - _OBSERVATIONS_END) > _SHORT_OBSERVATION:
             own, turn.hits, _ = split_hits(prose.whole, [Span(0, end, 0, end, weak=True)], prose.id, self.counter)
             turn.prose, self.additive = [own], False
 
