@@ -94,20 +94,25 @@ class Report:
         history = prompt.groups[: prompt.loop_start]
         turns = sum([len(group.turns) for group in history if group.pinned_until != STILL_OPEN])
         results = sum([len(turn.results) for group in prompt.groups for turn in group.turns])
-        # The history's turns and all results are kept unless there is a decision on them. Every hit has one.
-        undecided = {"turn": turns, "tool_result": results, "hit": 0}
-        last_turn = prompt.groups[prompt.loop_start - 1].turns[-1].index if turns else -1
-        tally: Tally = {}
+        last_turn = history[-1].turns[-1].index if turns else -1
+        actions: dict[str, list[Action]] = {"turn": [], "tool_result": [], "hit": []}
+        on_turns, on_results, on_hits = actions.values()
+        in_loop = []
         for decision in self._plan.decisions:
-            part = decision.part
-            if type(part) is not Turn or part.index <= last_turn:
-                undecided[part.kind] -= 1
-            elif not _is_item(decision):
-                continue
-            key = (part.kind, decision.action)
-            tally[key] = tally.get(key, 0) + 1
-            for inner in decision.on_hits:
-                tally["hit", inner.action] = tally.get(("hit", inner.action), 0) + 1
+            if type(part := decision.part) is Result:
+                on_results.append(decision.action)
+                if decision.on_hits:
+                    on_hits += [inner.action for inner in decision.on_hits]
+            elif type(part) is not Turn:
+                on_hits.append(decision.action)
+            elif part.index <= last_turn:
+                on_turns.append(decision.action)
+            elif _is_item(decision):
+                in_loop.append(decision.action)
+        undecided = {"turn": turns - len(on_turns), "tool_result": results - len(on_results)}
+        on_turns += in_loop
+        tally: Tally = {(kind, action): its.count(action) for kind, its in actions.items() for action in set(its)}
+        # The history's turns and all results are kept unless there is a decision on them. Every hit has one.
         if turns:
             tally["turn", "kept"] = undecided["turn"]
         if results:

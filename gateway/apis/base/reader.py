@@ -1,7 +1,7 @@
 """Reads a request into turns and counts them. Each API's reader adds its own roles, blocks and billing."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any, ClassVar
 
 from msgspec import Struct
@@ -116,9 +116,9 @@ class Reader(Estimator):
             raise BadRequest(f"`{key}` must be a list of messages")
         if len(messages) > MAX_TURNS:
             raise BadRequest(f"`{key}` holds {len(messages)} messages, and the gateway reads at most {MAX_TURNS}")
-        for index, message in enumerate(messages):
-            if not isinstance(message, dict):
-                raise BadRequest(f"`{key}[{index}]` must be an object")
+        if not all(map(isinstance, messages, repeat(dict))):
+            index = [isinstance(message, dict) for message in messages].index(False)
+            raise BadRequest(f"`{key}[{index}]` must be an object")
         return messages
 
     def turn(self, index: int, role: Role, content: Any, path: Path, place: Place | None, framing: int) -> Turn:
