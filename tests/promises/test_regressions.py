@@ -5,6 +5,8 @@ import json
 import pytest
 
 from tests.promises.cases import Case
+from tests.promises.runs import played, run_of
+from tests.support.agents import Codex, OpenCode
 from tests.support.requests import chat, exchanges, hit, request, say, step, words
 
 
@@ -170,3 +172,30 @@ def test_a_standing_result_stays_beside_an_unread_one_that_is_longer_than_the_ro
     steps = [*step("chat", "a", "Rules: " + words(500)), *step("chat", "b", words(20_000))]
     fitted = fit("chat", chat(say("user", "Task"), *steps), input_max_tokens=8000, pin=[{"text": "^Rules"}])
     assert steps[1] in fitted.request["messages"]
+
+
+def run(client, events, **budget):
+    *_, agent = played(client, (10, 0), events)
+    return run_of(agent, budget)
+
+
+def keeps_standing(run):
+    return all(text.rpartition("\n")[2] in str(run.fitted.request) for text in run.needs.standing)
+
+
+def test_an_exchange_is_outside_the_window_only_while_its_standing_part_stays():
+    events = [("delegate", 8000), ("finish", 150)]
+    for memory in range(80, 400, 20):
+        case = run(OpenCode, events, history_window_turns=1, memory_max_tokens=memory, history_step=0)
+        assert case.refitted.request == case.fitted.request
+
+
+def test_standing_results_stay_beside_a_long_unread_one_whatever_the_limit():
+    events = [("correct", 150), ("load_rules", 0), ("read", 6000)]
+    for limit in range(4000, 5400, 200):
+        assert keeps_standing(run(Codex, events, input_max_tokens=limit, history_step=0.1))
+
+
+def test_standing_results_stay_however_long_the_stride():
+    events = [("load_rules", 12_000), *[("read", 900)] * 10]
+    assert keeps_standing(run(OpenCode, events, input_max_tokens=9000, history_step=1))
