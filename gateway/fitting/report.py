@@ -65,7 +65,7 @@ class Report:
         self._budget = budget
         self._prompt = prompt
         self._plan = trimmed.plan
-        self._sent = trimmed.recounted
+        self.recounted = trimmed.recounted
 
     def refuse(self, opening: str, fixed: Mapping[str, int]) -> None:
         """Words the refusal: after `opening`, what is pinned and what to change. `fixed` is all but the turns."""
@@ -135,10 +135,11 @@ class Report:
         """As received, and as fitted."""
         prompt, plan, billed = self._prompt, self._plan, self._budget.billed
         before = billed(prompt.context_tokens()), billed(prompt.history_tokens())
-        if sent := self._sent:
+        if sent := self.recounted:
             after = billed(sent.context_tokens()), billed(sent.history_tokens())
         else:
-            after = billed(plan.context_tokens), billed(plan.history_tokens)
+            # A pinned stub may come out a token shorter than its price.
+            after = billed(max(plan.context_tokens, 0)), billed(max(plan.history_tokens, 0))
         return Shares(self.tokens.before - sum(before), *before), Shares(self.tokens.after - sum(after), *after)
 
     def reasons(self) -> set[str]:

@@ -14,10 +14,11 @@ from tests.support.anatomy import Anatomy
 from tests.support.changes import repairs_shown
 from tests.support.conversations import requests, requests_with_sources, searches
 from tests.support.drawing import mostly
+from tests.support.pinned import pinned_size
 from tests.support.recount import Recount
 
 SEED = int(os.environ.get("PROMISES_SEED", "0"))  # another seed draws other cases
-EXAMPLES = 2000
+_EXAMPLES = {}  # by strategy, where fewer than the usual 2,000 are drawn
 
 
 @dataclass
@@ -45,6 +46,10 @@ class Case:
             return self.fit()
         except gateway.PromptTooLong:
             return None
+
+    @functools.cached_property
+    def refitted(self):
+        return self.fit(self.fitted.request)
 
     @property
     def outcome(self):
@@ -76,6 +81,33 @@ class Case:
         reserved = self.budget.get("response_max_tokens", 0) + self.budget["prompt_safety_tokens"]
         return min(totals, default=float("inf")) - reserved
 
+    @property
+    def unanswered(self):
+        """The pinned user text that only leads in to a later instruction."""
+        received = self.received
+        in_loop = [message for message in received.loop if message.instructs and message in received.pinned]
+        return received.lead_ins + received.first_turn[:-1] + in_loop[:-1]
+
+    @functools.cached_property
+    def is_crowded(self):
+        """Whether those may not fit beside the rest of what is pinned."""
+        if not self.unanswered:
+            return False
+        return self.received.stored or pinned_size(self.received, self.budget, citing=True) > self.prompt_limit
+
+    @functools.cached_property
+    def has_long_later_system(self):
+        """Whether system text inside the conversation may be beyond its quarter of the prompt limit."""
+        if not self.received.later_system:
+            return False
+        recount = Recount(self.received, self.budget)
+        return recount.later_system + recount.doubt + recount.billed(1) > self.prompt_limit / 4
+
+
+def loses_bound_thinking(report):
+    """The one repair to messages that needs no trim: an earlier request of the conversation may have had one."""
+    return any(repair.name == "bound_thinking_removed" for repair in report.repairs)
+
 
 @st.composite
 def _cases(draw, requests, **keys):
@@ -88,11 +120,19 @@ _with_sources = _cases(requests_with_sources) | _cases(searches, context_selecti
 any_cases = mostly(_cases(requests), _with_sources, 4)
 
 
+def drawn_only(times, strategy):
+    """For cases that are slow to draw or to fit."""
+    _EXAMPLES[strategy] = times
+    return strategy
+
+
 def _search(strategy, check):
     """Runs `check` on the same cases each time, and shrinks the first that fails."""
 
     @seed(SEED)
-    @settings(max_examples=EXAMPLES, phases=(Phase.generate, Phase.shrink), report_multiple_bugs=False)
+    @settings(
+        max_examples=_EXAMPLES.get(strategy, 2000), phases=(Phase.generate, Phase.shrink), report_multiple_bugs=False
+    )
     @given(strategy)
     def search(case):
         check(case)

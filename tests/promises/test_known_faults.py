@@ -1,36 +1,36 @@
-"""The smallest request for each fault that the properties have found, and that is not mended yet."""
-
-import json
+"""The smallest run for each fault that is not mended yet. They are rare, so only some seeds draw one."""
 
 import pytest
 
-from tests.promises.cases import Case
-from tests.support.requests import chat, hit, request, say, step, words
+from tests.promises.runs import played, run_of
+from tests.support.agents import Codex, OpenCode
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the shares are those planned, and not those counted")
-@pytest.mark.parametrize("asked", [hit(words(50)), "Read \n" + hit(words(50)) + "//"], ids=["note", "merge"])
-def test_the_history_is_reported_as_it_is_counted(asked):
-    body = chat(say("user", asked), say("assistant", "So."), say("user", "Why?"))
-    case = Case("chat", body, {"memory_max_tokens": 30})
-    assert case.fitted.report.shares()[1] == case.measure(case.fitted.request).shares()[0]
+def run(client, events, **budget):
+    *_, agent = played(client, (10, 0), events)
+    return run_of(agent, budget)
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the note is cut as if it were data")
-def test_the_note_on_dropped_search_results_gives_their_number():
-    records = json.dumps([{"url": "a", "score": 1, "text": "Boats wait."}] * 3)
-    parts = [{"type": "text", "text": text} for text in (records, "เรือออก" * 200)]
-    case = Case("chat", chat(say("user", "Go"), *step("chat", "a", "Done.", parts)), {"context_max_tokens": 0})
-    assert case.fitted.request["messages"][-1]["content"][0]["text"] == '["(3 more results omitted)"]'
+def keeps_standing(run):
+    return all(text.rpartition("\n")[2] in str(run.fitted.request) for text in run.needs.standing)
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the mark moves to a note that is then left out")
-def test_a_cache_mark_that_is_reported_as_moved_arrives():
-    def found(text):
-        return {"type": "search_result", "source": "a", "title": "b", "content": [{"type": "text", "text": text}]}
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the standing step goes, and the exemption stays")
+def test_an_exchange_is_outside_the_window_only_while_its_standing_part_stays():
+    events = [("delegate", 8000), ("finish", 150)]
+    for memory in range(80, 400, 20):
+        case = run(OpenCode, events, history_window_turns=1, memory_max_tokens=memory, history_step=0)
+        assert case.refitted.request == case.fitted.request
 
-    results = [found(words(200)) | {"cache_control": {"type": "ephemeral"}}, found("The ferry leaves at dawn.")]
-    body = request("messages", say("user", "When does the ferry leave?"), *step("messages", "a", results))
-    fitted = Case("messages", body, {"context_max_tokens": 0, "context_selection": "relevance"}).fitted
-    is_reported = "cache_mark_moved" in [repair.name for repair in fitted.report.repairs]
-    assert is_reported == ("cache_control" in json.dumps(fitted.request))
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the room that was spared for them is rounded down")
+def test_standing_results_stay_beside_a_long_unread_one_whatever_the_limit():
+    events = [("correct", 150), ("load_rules", 0), ("read", 6000)]
+    for limit in range(4000, 5400, 200):
+        assert keeps_standing(run(Codex, events, input_max_tokens=limit, history_step=0.1))
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="such a trim keeps less than a quarter of the room")
+def test_standing_results_stay_however_long_the_stride():
+    events = [("load_rules", 12_000), *[("read", 900)] * 10]
+    assert keeps_standing(run(OpenCode, events, input_max_tokens=9000, history_step=1))

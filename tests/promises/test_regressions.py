@@ -34,10 +34,11 @@ def test_a_system_message_that_must_move_stays_before_later_ones():
     assert fitted.request["messages"] == [new[0], old[1], *new[1:]]
 
 
-@pytest.mark.parametrize(("window", "outcome"), [(2, "unchanged"), (0, "trimmed")])
-def test_tool_traffic_after_the_first_turn_does_not_count_towards_the_window(window, outcome):
-    body = chat(say("user", "Task"), *step("chat", "a", "done"), *exchanges(window // 2), say("user", "Why?"))
-    assert fit("chat", body, keep_first_turn=True, history_window_turns=window).report.outcome == outcome
+@pytest.mark.parametrize("window", [2, 0])
+def test_tool_traffic_after_the_first_turn_does_not_count_towards_the_window(window):
+    first = [say("user", "Task"), *step("chat", "a", "done"), say("assistant", "Done.")]
+    body = chat(*first, *exchanges(window // 2), say("user", "Why?"))
+    assert fit("chat", body, keep_first_turn=True, history_window_turns=window).report.outcome == "unchanged"
 
 
 def test_the_instructions_to_cite_go_with_the_last_source():
@@ -90,3 +91,82 @@ def test_an_exchange_that_gives_way_to_a_recalled_one_names_the_tighter_limit():
     fitted = fit("chat", body, history_window_turns=8, history_selection="relevance")
     assert fitted.request["messages"][:2] == topic
     assert fitted.report.reasons() == {"history_window_turns"}
+
+
+@pytest.mark.parametrize("asked", [hit(words(50)), "Read \n" + hit(words(50)) + "//"], ids=["note", "merge"])
+def test_the_history_is_reported_as_it_is_counted(asked):
+    body = chat(say("user", asked), say("assistant", "So."), say("user", "Why?"))
+    case = Case("chat", body, {"memory_max_tokens": 30})
+    assert case.fitted.report.shares()[1] == case.measure(case.fitted.request).shares()[0]
+
+
+def test_the_note_on_dropped_search_results_gives_their_number():
+    records = json.dumps([{"url": "a", "score": 1, "text": "Boats wait."}] * 3)
+    parts = [{"type": "text", "text": text} for text in (records, "เรือออก" * 200)]
+    fitted = fit("chat", chat(say("user", "Go"), *step("chat", "a", "Done.", parts)), context_max_tokens=0)
+    assert fitted.request["messages"][-1]["content"][0]["text"] == '["(3 more results omitted)"]'
+
+
+def test_a_cache_mark_that_is_reported_as_moved_arrives():
+    def found(text):
+        return {"type": "search_result", "source": "a", "title": "b", "content": [{"type": "text", "text": text}]}
+
+    results = [found(words(200)) | {"cache_control": {"type": "ephemeral"}}, found("The ferry leaves at dawn.")]
+    body = request("messages", say("user", "When does the ferry leave?"), *step("messages", "a", results))
+    fitted = fit("messages", body, context_max_tokens=0, context_selection="relevance")
+    is_reported = "cache_mark_moved" in [repair.name for repair in fitted.report.repairs]
+    assert is_reported == ("cache_control" in json.dumps(fitted.request))
+
+
+def test_thinking_that_goes_without_a_trim_leaves_the_history_share():
+    answer = [{"type": "thinking", "thinking": words(200), "signature": "c2ln"}, {"type": "text", "text": "Done."}]
+    turns = [say("user", "Go"), *step("messages", "a", words(50)), say("assistant", answer), say("user", "Why?")]
+    body = request("messages", *turns, model="claude-opus-5-1", thinking={"type": "between_tools"})
+    before, after = fit("messages", body, context_max_tokens=10).report.shares()
+    assert after.pinned in (before.pinned, before.pinned + 1)
+    assert after.history < before.history - 200
+
+
+def test_the_first_step_is_no_longer_reported_as_pinned_once_thinking_is_off():
+    steps = [*step("messages", "a", words(50)), *step("messages", "b", "done")]
+    steps[0]["content"].insert(0, {"type": "thinking", "thinking": words(20), "signature": "c2ln"})
+    thinking = {"max_tokens": 9000, "thinking": {"type": "enabled", "budget_tokens": 4000}}
+    case = Case("messages", request("messages", say("user", "Go"), *steps, **thinking), {"context_window": 900})
+    assert "thinking" not in case.fitted.request
+    assert case.fitted.report.shares()[1] == case.refitted.report.shares()[0]
+
+
+def test_a_stub_that_comes_out_short_leaves_no_share_below_zero():
+    for size in range(40, 60):
+        body = chat(say("user", "Hi"), say("assistant", "票价除外。渡轮出发。"[size % 9 :] * size), say("user", "Why?"))
+        assert fit("chat", body, keep_first_turn=True, memory_max_tokens=0).report.shares()[1].history == 0
+
+
+@pytest.mark.parametrize("limit", range(12, 40, 3))
+def test_messages_of_nothing_but_hits_go_before_the_question_is_refused(limit):
+    fitted = fit("chat", chat(*[say("user", hit(words(50)))] * 4, say("user", "Why?")), input_max_tokens=limit)
+    assert fitted.report.tokens.after <= limit
+    assert fitted.request["messages"][-1] == say("user", "Why?")
+
+
+def test_a_stub_of_dense_json_keeps_both_ends_of_its_only_member():
+    for count in range(20, 60):
+        lines = [f"wrote part_33_{number}.py" for number in range(count)]
+        output = json.dumps({"output": "\n".join(["out30", *lines, "end30"])})
+        body = chat(say("user", "Go"), *step("chat", "a", output, "Done."))
+        stub = json.loads(fit("chat", body, context_max_tokens=0).request["messages"][2]["content"])["output"]
+        assert stub.startswith("out30")
+        assert stub.endswith("end30")
+
+
+def test_a_subagents_report_in_an_agent_message_outlives_its_exchange():
+    report = {"type": "agent_message", "content": [{"type": "input_text", "text": "The lock opens at six."}]}
+    first = [say("user", "Ask"), *step("responses", "a", "done"), report, say("assistant", "Asked.")]
+    fitted = fit("responses", request("responses", *first, *exchanges(2), say("user", "Why?")), history_window_turns=2)
+    assert report in fitted.request["input"]
+
+
+def test_a_standing_result_stays_beside_an_unread_one_that_is_longer_than_the_room():
+    steps = [*step("chat", "a", "Rules: " + words(500)), *step("chat", "b", words(20_000))]
+    fitted = fit("chat", chat(say("user", "Task"), *steps), input_max_tokens=8000, pin=[{"text": "^Rules"}])
+    assert steps[1] in fitted.request["messages"]

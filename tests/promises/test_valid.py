@@ -36,9 +36,14 @@ def test_the_provider_would_accept_it(case):
 def test_no_new_sequence_of_roles_arises(case):
     before, after = roles(case.received), roles(case.sent)
     assert after[0] in ("user", before[0])
-    if case.api == "chat":  # where chat templates are strict; a pinned first turn can only stand before a user's
-        allowed = {("user", "user")} if case.received.first_turn else set()
-        assert set(pairwise(after)) <= allowed | set(pairwise(before)) | {("user", "assistant"), ("assistant", "user")}
+    if case.api == "chat":  # where chat templates are strict
+        assert set(pairwise(after)) <= set(pairwise(before)) | {("user", "assistant"), ("assistant", "user")}
+
+
+@for_any_forwarded_case
+def test_no_cache_mark_is_added_beyond_the_four_that_anthropic_takes(case):
+    before, after = (json.dumps(body).count('"cache_control"') for body in (case.body, case.fitted.request))
+    assert after <= max(before, 4)
 
 
 @for_any_forwarded_case
