@@ -45,7 +45,9 @@ def current_cycle(
             pinned = [group for group in (*pinned, *groups[seen:count]) if group.pinned_until > start + count]
             seen, fits = count, ends[count] - overhang
             least = _least(groups, start, count, room, fits, overhang - overhang_before)
-            tokens = min(max(fits - room.stride, sum([group.cleared_tokens for group in pinned]) + least), ends[count])
+            # Exchanges go whole, which on average frees half of one more than was asked for.
+            stride = room.stride - min(_last_exchange_tokens(groups, start, count), room.stride) // 2
+            tokens = min(max(fits - stride, sum([group.cleared_tokens for group in pinned]) + least), ends[count])
             freed = ends[count] - tokens
             # Where even that was not enough, another trim was sent, and there is no beginning to go on from.
             cycle = [*cycle[: len(cycle) % _TRIMS_PER_CYCLE], Stride(count, tokens)] if tokens <= fits else []

@@ -48,7 +48,7 @@ def select(task: Task, limits: Limits, earlier: Selection | None = None) -> Sele
     room = Filling(task.groups, task.start, task.tokens, settled, task.barred, limits.keep_instructions)
     third = room.size * _REMAINS_SHARE
 
-    _keep_pinned(room)
+    _keep_pinned(room, task.barred)
     if room.left < 0:
         return select(task, limits) if settled else None
     if has_steps := any([group.results for group in room.groups]):
@@ -71,10 +71,10 @@ def select(task: Task, limits: Limits, earlier: Selection | None = None) -> Sele
     return Selection(room.kept, len(settled) or _beginning(room))
 
 
-def _keep_pinned(room: Filling) -> None:
+def _keep_pinned(room: Filling, barred: Collection[int]) -> None:
     """With stubs of the ends of each such exchange, and of the one in which the settled beginning ends."""
     for at, group in enumerate(room.groups):
-        is_pinned = group.pinned_until > room.end
+        is_pinned = group.pinned_until > room.end and (at < room.settled or at not in barred)
         if is_pinned or (at < room.settled and room.kept[at]):
             for end in room.ends(at):
                 room.grow(end, room.groups[end].stub_tokens())

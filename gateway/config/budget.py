@@ -123,6 +123,8 @@ class Budget(BudgetKeys):
 
     def for_summary(self) -> "Budget":
         """For a request to summarise a conversation, since what that loses is lost for good."""
+        if not self.summary_max_tokens and self.prompt_limit is None:  # any caller could else escape the budget
+            return self
         lifted = ("context_max_tokens", "memory_max_tokens", "context_max_chunks", "history_window_turns")
         keys: dict[str, Any] = dict.fromkeys(lifted)
         keys |= {"history_step": 0, "history_selection": "recent", "keep_instructions": True}

@@ -116,5 +116,6 @@ def _was_trimmed_before(prompt: Prompt, limits: Limits) -> bool:
     tokens: Counter[int] = Counter()
     for group in prompt.groups[: prompt.loop_start]:
         hits[group.exchange.start] += len(group.hits) + sum([len(result.hits()) for result in group.results])
-        tokens[group.exchange.start] += group.tokens
+        # A user's message and its answer are never context.
+        tokens[group.exchange.start] += group.tokens if group.results else group.tokens - group.cleared_tokens
     return max(hits.values(), default=0) > limits.hits or max(tokens.values(), default=0) > limits.context

@@ -47,7 +47,7 @@ class Prose(Part, gc=False):
         """A request or a verdict often comes last."""
 
         def attempt(tokens: int) -> Form:
-            text = f" {ELLIPSIS} ".join(self.counter.both_ends(self.text, tokens, self.tokens))
+            text = f" {ELLIPSIS} ".join(self.counter.both_ends(self.text, tokens, tokens // 2, self.tokens))
             return Form(self, self.counter.count(text), (Change(self, text),))
 
         return first_fitting(room, room - 2, attempt, 1)

@@ -27,6 +27,9 @@ from gateway.tokens.counter import Counter
 PLACEHOLDER = "(result omitted)"
 _NOTE_TOKENS = 9  # about what it takes to say how much was left out
 RESULT_STUB = SHORTEST_STUB + 12  # with that note
+# A search gives its best first, and a log's verdict is short, so a long cut gives only a sixth to the end.
+_END_SHARE = 6
+_VERDICT_TOKENS = 200
 
 # What a result costs, given its texts and the tokens of its other blocks.
 Billing = Callable[[Sequence[str], int], int]
@@ -156,5 +159,6 @@ def _cut_text(prose: Prose, value: Any, room: int) -> str:
     """`value` is the JSON that the text spells, if any."""
     if value is not None:  # measured as it will be written, without its spaces and escapes
         return wire.compact(pruned(value, len(prose.counter.beginning(wire.compact(value), room))))
-    beginning, end = prose.counter.both_ends(prose.text, room, prose.tokens)
+    at_end = max(room // _END_SHARE, min(room // 2, _VERDICT_TOKENS))
+    beginning, end = prose.counter.both_ends(prose.text, room, at_end, prose.tokens)
     return f"{beginning}{ELLIPSIS} {omitted(prose.tokens - room, 'tokens')} {ELLIPSIS}{end}"

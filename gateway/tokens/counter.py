@@ -59,12 +59,12 @@ class Counter:
             reach *= 2
         return text[:length]
 
-    def both_ends(self, text: str, tokens: int, total: int) -> tuple[str, str]:
+    def both_ends(self, text: str, tokens: int, at_end: int, total: int) -> tuple[str, str]:
         """The beginning and the end of a text of `total` tokens, in about `tokens` together."""
-        beginning = self.beginning(text, tokens - tokens // 2, total)
-        reach = 16 + len(text) * (tokens // 2) * 9 // (8 * max(total, 1))
+        beginning = self.beginning(text, tokens - at_end, total)
+        reach = 16 + len(text) * at_end * 9 // (8 * max(total, 1))
         end = text[max(len(text) - reach, len(beginning)) :]
-        excess = self._tokenizer.count(end) - tokens // 2
+        excess = self._tokenizer.count(end) - at_end
         return beginning, end[self._tokenizer.fitting_length(end, excess) :] if excess > 0 else end
 
     def _age(self) -> None:

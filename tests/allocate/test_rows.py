@@ -76,6 +76,15 @@ def test_between_trims_a_request_only_adds_to_the_one_before(api, growing, key):
 
 
 @every_api
+def test_a_loop_with_a_room_of_its_own_is_not_trimmed_twice_in_a_row(api):
+    steps = [each for n in range(60) for each in call(api, n, words(200 + n), note=words(150))]
+    requests = [[TASK, *steps[:end]] for end in range(2, len(steps) + 1, 2)]
+    trims = trims_in(replayed(api, requests, context_max_tokens=ROOM, history_step=0.25))
+    assert len(trims) > 3
+    assert all(after != next_before for (_, after), (next_before, _) in pairwise(trims))
+
+
+@every_api
 def test_most_trims_of_a_loop_leave_its_beginning_alone(api):
     trims = trims_in(replayed(api, growing_loop(api), input_max_tokens=ROOM, history_step=0.25))
     shared = [before[: [a == b for a, b in zip(before, after, strict=False)].index(False)] for before, after in trims]

@@ -62,3 +62,8 @@ def test_a_refusal_names_the_key_that_binds():
 def test_an_earlier_request_to_summarise_lifts_nothing(api):
     body = request(api, *talk(5), say("user", IN_WORDS), say("assistant", "Doors."), say("user", "Go on."))
     assert fit(body, budget(**NARROW, summary_max_tokens=6000), api).report.outcome == "trimmed"
+
+
+@every_way
+def test_without_a_prompt_limit_it_is_held_to_the_other_limits(way):
+    assert "history_window_turns" in report_on(way, 10, input_max_tokens=None).reasons()

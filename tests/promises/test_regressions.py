@@ -199,3 +199,10 @@ def test_standing_results_stay_beside_a_long_unread_one_whatever_the_limit():
 def test_standing_results_stay_however_long_the_stride():
     events = [("load_rules", 12_000), *[("read", 900)] * 10]
     assert keeps_standing(run(OpenCode, events, input_max_tokens=9000, history_step=1))
+
+
+def test_a_message_that_led_in_to_an_old_task_goes_once_it_is_past_the_window():
+    steps = [*step("chat", "a", words(900)), *step("chat", "b", words(900))]
+    body = chat(say("user", "Hello"), say("user", "Task"), *steps, say("assistant", "Done."), say("user", "Why?"))
+    budget = {"prompt_safety_tokens": 0, "input_max_tokens": 1500, "history_step": 0.35, "history_window_turns": 2}
+    assert say("user", "Hello") not in Case("chat", body, budget).fitted.request["messages"]

@@ -17,7 +17,15 @@ def test_a_log_keeps_its_command_and_its_verdict(api):
     log = "$ make check\n" + "".join(f"case {n} passed\n" for n in range(900)) + "1 failed: rounding"
     beginning, end = re.split(r"\.\.\. \(\d+ more tokens omitted\) \.\.\.", cut(api, log))
     assert log.startswith(beginning) and log.endswith(end)
-    assert min(beginning.count("\n"), end.count("\n")) > 40
+    assert beginning.count("\n") > 70
+    assert end.count("\n") > 35
+
+
+@every_api
+def test_a_long_cut_is_spent_on_the_first_of_a_search_s_unmarked_passages(api):
+    passages = "\n\n".join(f"passage_{n}: {words(400)}" for n in range(12))
+    sent = seen(api, say("user", "Look it up."), *step(api, "a", passages), context_max_tokens=1800)
+    assert re.findall(r"passage_(\d+)", results_in(sent)["a"]) == ["0", "1", "2", "3"]
 
 
 @every_api

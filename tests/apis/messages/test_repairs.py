@@ -83,6 +83,12 @@ def test_between_tools_takes_no_binding_so_a_trim_removes_the_thinking_that_it_m
     assert fit(body, Budget(memory_max_tokens=1000), "messages").request == body
 
 
+def test_a_long_answer_is_no_sign_of_an_earlier_trim():
+    answer = say("assistant", [THOUGHT, text("It opens at six. " * 100)])
+    body = request("messages", ASKED, answer, QUESTION, model="claude-opus-5-5", thinking={"type": "between_tools"})
+    assert fit(body, Budget(context_max_tokens=50), "messages").request == body
+
+
 def trimmed_loop(length, in_system=0, at_the_end=1):
     """With that many of the client's own cache marks."""
     mark = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
