@@ -95,7 +95,7 @@ class Report:
         turns = sum([len(group.turns) for group in history if group.pinned_until != STILL_OPEN])
         results = sum([len(turn.results) for group in prompt.groups for turn in group.turns])
         last_turn = history[-1].turns[-1].index if turns else -1
-        actions: dict[str, list[Action]] = {"turn": [], "tool_result": [], "hit": []}
+        actions: dict[Kind, list[Action]] = {"turn": [], "tool_result": [], "hit": []}
         on_turns, on_results, on_hits = actions.values()
         in_loop = []
         for decision in self._plan.decisions:
