@@ -12,6 +12,7 @@ from gateway.layouts import PRESETS, PinRule, Rule
 from gateway.tokens.tokenizers import ENCODINGS, ESTIMATE
 
 AUTO = "auto"
+_CACHED_ROOM = 2000  # tokens; providers cache no prompt of less than about half this
 
 
 class BudgetKeys(Section):
@@ -55,7 +56,7 @@ class BudgetKeys(Section):
     """`relevance` gives part of the room to older exchanges that match the question."""
     history_step: float | None = Field(default=None, ge=0, le=1)
     """Evicts in strides of this share of the room, so that prompt caches keep hitting. 0.32 with one room and else
-    0.25, if `memory_max_tokens` is 2,000 or more (without one, `input_max_tokens` 8,000 or more). Otherwise 0."""
+    0.25, if `memory_max_tokens` (without one, the prompt's limit) is 2,000 or more. Otherwise 0."""
     keep_first_turn: bool = False
     """Pins the user messages before the first answer, where some agents keep their task, and a stub of that answer."""
     keep_instructions: bool | None = None
@@ -109,11 +110,9 @@ class Budget(BudgetKeys):
             return 0
         if self.history_step is not None:
             return self.history_step
-        large = (
-            (self.input_max_tokens or 0) >= 8000 if self.memory_max_tokens is None else self.memory_max_tokens >= 2000
-        )
+        room = self.prompt_limit if self.memory_max_tokens is None else self.memory_max_tokens
         one_room = self.memory_max_tokens is None and self.context_max_tokens is None
-        return (0.32 if one_room else 0.25) if large else 0
+        return (0.32 if one_room else 0.25) if (room or 0) >= _CACHED_ROOM else 0
 
     @property
     def keeps_instructions(self) -> bool:
