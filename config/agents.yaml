@@ -7,9 +7,9 @@ upstreams:
     # Only matters with a quota or a gateway-held key: agents count their tokens on these routes.
     open_routes: [POST /v1/messages/count_tokens, POST /v1/responses/input_tokens]
 
-# One room for the history and the current task: a prompt may have 90,000 tokens.
+# One room for the history and the current task: a prompt may have 87,000 tokens.
 chat:
-  input_max_tokens: 156000 # prompt + reply + safety
+  input_max_tokens: 153000 # prompt + reply + safety
   response_max_tokens: 64000 # a reply may be a patch that writes a large file
   prompt_safety_tokens: 2000
   reasoning_max_tokens: 16000 # on top of the reply, for a request that reasons

@@ -8,7 +8,7 @@ from gateway.allocate.filling import Filling, Kept
 from gateway.allocate.limits import Limits
 from gateway.allocate.names import keep_named_lines
 from gateway.allocate.standing import standing_parts
-from gateway.prompt.groups import Group
+from gateway.prompt.groups import STILL_OPEN, Group
 from gateway.prompt.results import RESULT_STUB
 
 # The most that a tier may take. Measure a change with benchmarks/agents.py.
@@ -48,7 +48,7 @@ def select(task: Task, limits: Limits, earlier: Selection | None = None) -> Sele
     room = Filling(task.groups, task.start, task.tokens, settled, task.barred, limits.keep_instructions)
     third = room.size * _REMAINS_SHARE
 
-    _keep_pinned(room, task.barred)
+    _keep_pinned(room, task)
     if room.left < 0:
         return select(task, limits) if settled else None
     if has_steps := any([group.results for group in room.groups]):
@@ -71,10 +71,11 @@ def select(task: Task, limits: Limits, earlier: Selection | None = None) -> Sele
     return Selection(room.kept, len(settled) or _beginning(room))
 
 
-def _keep_pinned(room: Filling, barred: Collection[int]) -> None:
+def _keep_pinned(room: Filling, task: Task) -> None:
     """With stubs of the ends of each such exchange, and of the one in which the settled beginning ends."""
+    last_seen = room.end if task.in_strides else STILL_OPEN - 1
     for at, group in enumerate(room.groups):
-        is_pinned = group.pinned_until > room.end and (at < room.settled or at not in barred)
+        is_pinned = group.pinned_until > last_seen and (at < room.settled or at not in task.barred)
         if is_pinned or (at < room.settled and room.kept[at]):
             for end in room.ends(at):
                 room.grow(end, room.groups[end].stub_tokens())

@@ -37,7 +37,7 @@ def run(options: argparse.Namespace) -> None:
 def _settings(budget: Budget) -> dict[str, Any]:
     """The keys that are set, and what follows from them."""
     derived = {
-        "history_step": budget.stride_share,
+        "history_step": budget.stride_share(budget.prompt_limit),
         "overflow_recovery": budget.recovers,
         "prompt limit": budget.prompt_limit,
     }

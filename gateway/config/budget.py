@@ -104,13 +104,12 @@ class Budget(BudgetKeys):
         by_window = self.context_window and self.context_window < (self.input_max_tokens or self.context_window + 1)
         return "context_window" if by_window else "input_max_tokens"
 
-    @property
-    def stride_share(self) -> float:
+    def stride_share(self, prompt_limit: int | None) -> float:
         if self.history_selection == "relevance":
             return 0
         if self.history_step is not None:
             return self.history_step
-        room = self.prompt_limit if self.memory_max_tokens is None else self.memory_max_tokens
+        room = prompt_limit if self.memory_max_tokens is None else self.memory_max_tokens
         one_room = self.memory_max_tokens is None and self.context_max_tokens is None
         return (0.32 if one_room else 0.25) if (room or 0) >= _CACHED_ROOM else 0
 

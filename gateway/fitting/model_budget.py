@@ -21,7 +21,7 @@ _ROUNDING = 1e-9  # 1.15 * 20 is a hair over 23 in floating point
 class ModelBudget(Struct, frozen=True):
     meter: Meter
     limits: Limits
-    keep_first_turn: bool
+    keys: Budget
     prompt_limit: int | None  # in billed tokens
     tokenizer: str  # one of a fixed set, for the metrics
 
@@ -32,7 +32,12 @@ class ModelBudget(Struct, frozen=True):
         """`prompt_limit` is what the model's window leaves for a prompt, in billed tokens."""
         if self.prompt_limit is not None and self.prompt_limit <= prompt_limit:
             return self
-        limits = replace(self.limits, prompt=_unscaled(prompt_limit, self.meter.scale), prompt_key="context_window")
+        limits = replace(
+            self.limits,
+            prompt=_unscaled(prompt_limit, self.meter.scale),
+            prompt_key="context_window",
+            stride_share=self.keys.stride_share(prompt_limit),
+        )
         return replace(self, limits=limits, prompt_limit=prompt_limit)
 
 
@@ -58,7 +63,7 @@ def model_budget(budget: Budget, family: Family, for_summary: bool = False) -> M
         history=_unscaled(budget.memory_max_tokens, scale),
         hits=_unscaled(budget.context_max_chunks, 1),
         turns=_unscaled(budget.history_window_turns, 1),
-        stride_share=budget.stride_share,
+        stride_share=budget.stride_share(budget.prompt_limit),
         pack_context=budget.context_selection == "relevance",
         recall_history=budget.history_selection == "relevance",
         keep_instructions=budget.keeps_instructions,
@@ -67,7 +72,7 @@ def model_budget(budget: Budget, family: Family, for_summary: bool = False) -> M
     )
     label = family.name if automatic and family.billing == "bound" else tokenizer
     label = label if automatic or label in (*ENCODINGS, ESTIMATE) else "file"
-    return ModelBudget(meter, limits, budget.keep_first_turn, budget.prompt_limit, label)
+    return ModelBudget(meter, limits, budget, budget.prompt_limit, label)
 
 
 def load_tokenizers(config: Config) -> None:

@@ -26,7 +26,7 @@ class Trim(Struct, frozen=True):
 
 
 def arranged(reading: Reading, budget: ModelBudget) -> Prompt:
-    return arrange(reading.turns, sum(reading.fixed.values()), budget.limits.prompt, budget.keep_first_turn)
+    return arrange(reading.turns, sum(reading.fixed.values()), budget.limits.prompt, budget.keys.keep_first_turn)
 
 
 def trim(reading: Reading, prompt: Prompt, api: Api, budget: ModelBudget) -> Trim:

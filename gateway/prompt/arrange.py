@@ -91,11 +91,10 @@ def _pinned_system(turns: Sequence[Turn], limit: int) -> tuple[list[Turn], list[
         return leading, later
     # Half the room is freed at a time, or every new note would change the prompt's beginning.
     excess += -excess % max(room // 2, 1)
-    summary = next((turn for turn in reversed(later) if turn.pin is Pin.SUMMARY), None)
     newest = next((turn for turn in reversed(later) if turn.pin is None), None)
     pinned = []
     for turn in later:
-        if excess <= 0 or turn.hits or turn.pin is Pin.NEEDED or turn is summary or turn is newest:
+        if excess <= 0 or turn.hits or turn.pin is Pin.NEEDED or turn is newest:
             pinned.append(turn)
         else:
             excess -= turn.tokens

@@ -7,7 +7,7 @@ from msgspec import Struct
 from gateway.prompt.hits import Hit
 from gateway.prompt.parts import SHORTEST_STUB, Attachment, Form, Prose, even_share, shares_at_both_ends
 from gateway.prompt.results import Result
-from gateway.prompt.turns import ANSWER, RESULT, SYSTEM, USER, Turn
+from gateway.prompt.turns import ANSWER, RESULT, SYSTEM, USER, Pin, Turn
 
 STILL_OPEN = 1 << 60  # the position of a group that has yet to come
 _STUB = SHORTEST_STUB + 2  # with its ellipsis
@@ -101,7 +101,12 @@ def grouped(turns: Sequence[Turn], offset: int, pinned_system: set[int]) -> list
                 exchange = Exchange(len(groups))
             groups.append(group := Group([], exchange, True))
         elif role is not USER:
-            if group is None or (after_results and role is not RESULT) or group.is_opening:
+            if (
+                group is None
+                or (after_results and role is not RESULT)
+                or group.is_opening
+                or ((turn.pin or group.is_marked) and _sets_summary_apart(group.turns[-1], turn))
+            ):
                 groups.append(group := Group([], exchange, False))
             after_results = role is RESULT
         assert group is not None
@@ -113,6 +118,13 @@ def grouped(turns: Sequence[Turn], offset: int, pinned_system: set[int]) -> list
     if len(groups) > 1 and not after_results and not groups[-1].results and groups[-2].turns[-1].role is RESULT:
         _join_last_two(groups)
     return groups
+
+
+def _sets_summary_apart(before: Turn, turn: Turn) -> bool:
+    """A summary that is an item of its own is a step, so that the answer beside it is not pinned with it."""
+    if turn.pin is Pin.SUMMARY and not turn.prose:
+        return before.role is ANSWER
+    return before.pin is Pin.SUMMARY and not before.prose and turn.role is not RESULT
 
 
 def _join_with_call(groups: list[Group], call_index: int) -> Group:

@@ -36,11 +36,12 @@ async def test_the_cap_gives_way_before_the_prompt(start, upstream):
     assert upstream.last.json == body | {"max_tokens": 4000 - 200 - counted(body)}
 
 
-async def test_an_error_without_figures_gets_three_quarters(start, upstream):
+@pytest.mark.parametrize(("keys", "share"), [({"history_step": 0}, 0.75), ({}, 0.53)])
+async def test_an_error_without_figures_gets_three_quarters_less_any_stride(start, upstream, keys, share):
     error = gzip.compress(json.dumps({"error": {"code": "context_length_exceeded"}}).encode())
     upstream.script = [answer(error, 400, {"content-encoding": "gzip"})]
-    await (await start(chat=RECOVERING)).send(body := chat(*exchanges(100), say("user", "Why?")))
-    assert 0.73 < counted(upstream.last.json) / counted(body) <= 0.75
+    await (await start(chat=RECOVERING | keys)).send(body := chat(*exchanges(100), say("user", "Why?")))
+    assert share - 0.02 < counted(upstream.last.json) / counted(body) <= share
 
 
 async def test_without_figures_the_smallest_request_is_tried_and_a_high_cap_is_lowered(start, upstream):

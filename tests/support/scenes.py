@@ -9,7 +9,7 @@ from tests.support.fitting import messages_of
 from tests.support.requests import request, say, step, words
 
 PLACEHOLDER = "(result omitted)"
-ONE_ROOM = {"input_max_tokens": 3000}
+ONE_ROOM = {"input_max_tokens": 3000, "history_step": 0}
 TWO_ROOMS = {"context_max_tokens": 2000, "memory_max_tokens": 1000, "input_max_tokens": 3000}
 either_rooms = pytest.mark.parametrize("rooms", [ONE_ROOM, TWO_ROOMS], ids=["one room", "two rooms"])
 

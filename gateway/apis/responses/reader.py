@@ -83,7 +83,7 @@ class ResponsesReader(Reader):
                     answers.pop().role = CALL
             elif kind == "mcp_approval_request":
                 calls[text_or_none(item.get("id")) or ""] = index
-            else:
+            elif kind != "compaction":
                 hidden_work.append(turn)
             self.turns.append(turn)
 
@@ -143,7 +143,7 @@ class ResponsesReader(Reader):
         if kind == "configuration_update":
             return Turn(path, FRAMING + self.unknown(item), index, SYSTEM, pin=Pin.NEEDED)
         if kind == "compaction":
-            return Turn(path, self._call_framing + self.unknown(item), index, SYSTEM, pin=Pin.SUMMARY)
+            return Turn(path, self._call_framing + self.unknown(item), index, CALL, pin=Pin.SUMMARY)
         if kind == "compaction_trigger":
             self.asks_for_summary = index == len(self.body["input"]) - 1
             return Turn(path, self._call_framing + self.unknown(item), index, SYSTEM, pin=Pin.NEEDED)

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.apis.shapes import ANSWER, ASKED, QUESTION, reasoning, sent
-from tests.support.requests import say, words
+from tests.support.requests import say, step, words
 from tests.support.scenes import ONE_ROOM, busy_loop, call, either_rooms, interrupted, part, seen, talk
 
 
@@ -31,6 +31,16 @@ def test_older_compaction_items_do_not_pile_up():
     history = [item for n in range(12) for item in (ASKED, compaction(n), ANSWER)]
     kept = seen("responses", *history, QUESTION, **ONE_ROOM, history_window_turns=0)
     assert compaction(11) in kept and compaction(0) not in kept
+
+
+def test_a_compaction_item_keeps_a_user_message_before_it_but_not_the_answer():
+    history = [ASKED, say("assistant", words(400)), compaction(1)]
+    assert seen("responses", *history, QUESTION, memory_max_tokens=0) == [ASKED, compaction(1), QUESTION]
+
+
+def test_a_compaction_item_in_the_loop_frees_the_one_in_the_history():
+    loop = [QUESTION, *step("responses", "a", "At six."), compaction(2), *step("responses", "b", "At ten.")]
+    assert seen("responses", ASKED, compaction(1), ANSWER, *loop, memory_max_tokens=0) == loop
 
 
 def tool_search(key):
