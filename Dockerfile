@@ -1,10 +1,10 @@
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY gateway gateway
 RUN python -m venv /opt/gateway && /opt/gateway/bin/pip install --no-cache-dir .
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 COPY --from=build /opt/gateway /opt/gateway
 COPY config/gateway.yaml /etc/gateway/gateway.yaml
 ENV PATH=/opt/gateway/bin:$PATH

@@ -84,7 +84,7 @@ def replay(run: Json, share: float, keys: Json) -> Counter[str]:
         return gateway.fit(fields | {"messages": messages}, gateway.Budget()).report.tokens.before if messages else 0
 
     def price(messages: list[Json], previous: list[Json]) -> float:
-        shared = len(list(itertools.takewhile(bool, map(dict.__eq__, messages, previous))))
+        shared = len(list(itertools.takewhile(bool, map(dict.__eq__, messages, previous, strict=False))))
         return tokens(messages) - (1 - CACHED_PRICE) * tokens(messages[:shared])
 
     messages = run["messages"]

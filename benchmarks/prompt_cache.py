@@ -68,7 +68,7 @@ def replay(requests: list[list[Message]], budget: gateway.Budget) -> Bill:
     for messages in requests:
         fitted = gateway.fit({"model": MODEL, "messages": messages}, budget)
         current = fitted.request["messages"]
-        shared = len(list(itertools.takewhile(bool, map(dict.__eq__, current, previous))))
+        shared = len(list(itertools.takewhile(bool, map(dict.__eq__, current, previous, strict=False))))
         sent += fitted.report.tokens.after
         cached += tokens(current[:shared]) if shared else 0
         previous = current

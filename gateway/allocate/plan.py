@@ -20,7 +20,7 @@ class Decision(Form, frozen=True, gc=False):
     part: Hit | Result | Turn
     action: Action
     reason: str | None = None  # the config key to raise
-    on_hits: Sequence["Decision"] = ()  # those inside a tool result
+    on_hits: Sequence[Decision] = ()  # those inside a tool result
 
 
 class Plan(Struct, frozen=True):

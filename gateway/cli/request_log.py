@@ -69,7 +69,7 @@ def request_in(line: bytes | None) -> LoggedRequest | None:
 def _route_to(target: str) -> Route:
     try:
         return route("", "/" + urlsplit(target).path.lstrip("/"))
-    except (Rejection, ValueError):
+    except Rejection, ValueError:
         raise BadRequest("the request's path is not valid") from None
 
 

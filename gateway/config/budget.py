@@ -119,7 +119,7 @@ class Budget(BudgetKeys):
             return self.keep_instructions
         return self.history_window_turns is None and self.history_selection != "relevance"
 
-    def for_summary(self) -> "Budget":
+    def for_summary(self) -> Budget:
         """For a request to summarise a conversation, since what that loses is lost for good."""
         if not self.summary_max_tokens and self.prompt_limit is None:  # any caller could else escape the budget
             return self

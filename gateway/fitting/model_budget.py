@@ -28,7 +28,7 @@ class ModelBudget(Struct, frozen=True):
     def billed(self, tokens: int) -> int:
         return math.ceil(tokens * self.meter.scale - _ROUNDING)
 
-    def within_window(self, prompt_limit: int) -> "ModelBudget":
+    def within_window(self, prompt_limit: int) -> ModelBudget:
         """`prompt_limit` is what the model's window leaves for a prompt, in billed tokens."""
         if self.prompt_limit is not None and self.prompt_limit <= prompt_limit:
             return self

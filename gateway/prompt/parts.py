@@ -1,7 +1,7 @@
 """The simplest parts of a prompt, and the forms in which any part can be sent."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -75,11 +75,7 @@ class _Priced(Protocol):
     def tokens(self) -> int: ...
 
 
-_P = TypeVar("_P", bound=_Priced)
-_T = TypeVar("_T")
-
-
-def first_fitting(room: int, target: int, attempt: Callable[[int], _P | None], least: int = 0) -> _P | None:
+def first_fitting[P: _Priced](room: int, target: int, attempt: Callable[[int], P | None], least: int = 0) -> P | None:
     """The first attempt that fits the room, with ever lower targets down to `least`.
 
     Tokens merge differently at a cut, so a text that was cut to a number of tokens may cost a few more.
@@ -108,7 +104,9 @@ def from_both_ends(length: int) -> Iterator[int]:
     return (length - 1 - number // 2 if number % 2 else number // 2 for number in range(length))
 
 
-def shares_at_both_ends(items: Sequence[_T], size: Callable[[_T], int], room: int, least: int) -> dict[int, int | None]:
+def shares_at_both_ends[T](
+    items: Sequence[T], size: Callable[[T], int], room: int, least: int
+) -> dict[int, int | None]:
     """The first and last items that the room holds, by index: None for a whole one, or else what it must be cut to.
 
     At most two are cut, and to no less than `least`, as many scraps say less than two good pieces.

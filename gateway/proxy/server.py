@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 import prometheus_client
 from aiohttp import web
@@ -19,8 +19,6 @@ from gateway.errors import ConfigError
 from gateway.proxy.app import SERVICE, create_admin_app, server_options
 from gateway.proxy.handler import handle
 from gateway.proxy.reload import ConfigFile
-
-T = TypeVar("T")
 
 _BACKLOG = 4096
 _CUT_OFF_SECONDS = 0.5  # after draining, for the last bytes to go out
@@ -33,7 +31,7 @@ class Ports(Struct):
     admin_url: str
 
 
-def run(main: Coroutine[Any, Any, T]) -> T:
+def run[T](main: Coroutine[Any, Any, T]) -> T:
     """Tunes the process for serving, and runs `main` on uvloop where there is one."""
     sys.setswitchinterval(_SWITCH_SECONDS)
     prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]

@@ -4,11 +4,8 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from time import thread_time
-from typing import TypeVar
 
 from gateway.proxy.http.body import LARGE_BYTES
-
-T = TypeVar("T")
 
 SMALL_BYTES = 2**15  # up to this always on the event loop, and beyond LARGE_BYTES never
 _LONGEST_STALL_SECONDS = 0.01
@@ -27,7 +24,7 @@ class Workers:
         self.threads = ThreadPoolExecutor(_THREADS, "fit")
         self._seconds_per_byte: dict[str, float] = {}
 
-    async def run(self, tenant: str, size: int, work: Callable[[], T]) -> T:
+    async def run[T](self, tenant: str, size: int, work: Callable[[], T]) -> T:
         if size <= SMALL_BYTES:
             return work()
         pace = self._seconds_per_byte.get(tenant)

@@ -12,6 +12,8 @@ from collections.abc import Callable, Sized
 from pathlib import Path
 from typing import Any
 
+lazy import fastokens
+
 ENCODING = "o200k_base"
 CHARACTERS_BEFORE_LOADING = 200_000
 # No letter of another script. The two libraries follow different versions of Unicode, but on these they agree.
@@ -47,8 +49,6 @@ class CjkRuns:
         return 0, text
 
     def _load(self, vocabulary: Any) -> None:
-        import fastokens
-
         tokens = [each for each in vocabulary.token_byte_values() if _is_needed(each)]
         lines = [b"%b %d\n" % (base64.b64encode(token), rank) for rank, token in enumerate(tokens)]
         # Without a folder to write to, counting simply stays as it is.

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 import toktok
+lazy import tokenizers  # slow to import, and few configs need it
 
 from gateway.errors import ConfigError
 from gateway.tokens import cjk
@@ -76,8 +77,6 @@ class TokenizerFile:
     """A Hugging Face `tokenizer.json`."""
 
     def __init__(self, path: str) -> None:
-        import tokenizers  # slow to import, and few configs need it
-
         try:
             compiled = tokenizers.Tokenizer.from_file(path).compile()
         except (OSError, ValueError) as error:

@@ -54,7 +54,7 @@ class Draft(Struct, frozen=True):
     repairs: tuple[Repair, ...] = ()
     headers: Mapping[str, str] = {}  # to add to the request's own
 
-    def edited(self, edits: Sequence[Edit], repairs: RepairEdits) -> "Draft":
+    def edited(self, edits: Sequence[Edit], repairs: RepairEdits) -> Draft:
         """Every edit to a request is made here, so none that is a repair can go unreported."""
         made = self.repairs
         for name, needed in repairs.items():

@@ -193,6 +193,6 @@ def _parallel_result_tokens(counter: Counter, before: str, after: str, texts: Se
 def _element_tokens(counter: Counter, before: str, content: str, after: str) -> int:
     try:
         written = json.dumps(json.loads(content))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         written = json.dumps(content)
     return counter.count(before + written + after)

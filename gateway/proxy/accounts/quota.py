@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -10,9 +9,7 @@ from gateway.config.models import Quota
 from gateway.errors import Rejection
 from gateway.proxy.accounts.log import Log
 from gateway.proxy.accounts.periods import Period, current_limits
-
-if TYPE_CHECKING:
-    from gateway.proxy.accounts.quota_store import QuotaStore
+lazy from gateway.proxy.accounts.quota_store import QuotaStore  # its client is slow to import
 
 
 class Reservation(Struct):
@@ -34,12 +31,7 @@ class Quotas:
         if (url, password) == self._address:
             return
         old = self.store
-        if url:
-            from gateway.proxy.accounts.quota_store import QuotaStore  # the client is slow to import
-
-            self.store = QuotaStore(url, password, self._log)
-        else:
-            self.store = None
+        self.store = QuotaStore(url, password, self._log) if url else None
         self._address = (url, password)
         if old:
             await old.close()
@@ -75,7 +67,7 @@ class Quotas:
         if spent != reservation.tokens:
             self._charge(reservation.periods, spent - reservation.tokens)
 
-    def _refund(self, reserving: "asyncio.Future[Reservation]") -> None:
+    def _refund(self, reserving: asyncio.Future[Reservation]) -> None:
         if not reserving.cancelled() and reserving.exception() is None:
             self.settle(reserving.result(), 0)
 
@@ -84,7 +76,7 @@ class Quotas:
         self._charge(list(limits), tokens)
         return Reservation(list(limits), tokens)
 
-    async def _reserve_shared(self, store: "QuotaStore", limits: dict[Period, int], tokens: int) -> Reservation:
+    async def _reserve_shared(self, store: QuotaStore, limits: dict[Period, int], tokens: int) -> Reservation:
         before = await store.reserve(limits, tokens)
         if before is None:
             return self._reserve_alone(limits, tokens)

@@ -115,7 +115,7 @@ def _client(url: str, password: str | None) -> redis.Redis:
         )
         # Without connecting, this shows an unknown option now and not in every request.
         pool.make_connection()  # type: ignore[no-untyped-call]
-    except (ValueError, TypeError, redis.RedisError):
+    except ValueError, TypeError, redis.RedisError:
         raise ConfigError("server.quota_store: an option after the URL's `?` is not valid; remove it") from None
     return redis.Redis.from_pool(pool)
 

@@ -95,7 +95,7 @@ async def read_body(request: web.BaseRequest, lease: Lease, max_bytes: int) -> B
         body = await _read_in_pieces(request, encoding, lease, max_bytes)
     except TimeoutError:
         raise Rejection(408, "request_timeout", "The request's body arrived too slowly.") from None
-    except (Damaged, HttpProcessingError, web.RequestPayloadError):
+    except Damaged, HttpProcessingError, web.RequestPayloadError:
         raise Rejection(400, "invalid_body", f"The body is not valid {encoding or 'HTTP'} data.") from None
     lease.shrink_to(len(body.plain))
     return body

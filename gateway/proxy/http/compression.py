@@ -1,17 +1,12 @@
 """Unpacks a body as it arrives, a bounded piece at a time, so that a small one cannot fill the memory."""
 
-import sys
 import zlib
 from collections.abc import Iterator
+from compression import zstd
 from typing import Protocol
 
 import brotli
 from multidict import CIMultiDictProxy
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 _PIECE_BYTES = 2**18
 

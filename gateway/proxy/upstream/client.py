@@ -54,7 +54,7 @@ class Answer:
         message: RawResponseMessage,
         content: aiohttp.StreamReader,
         connection: Connection,
-        upload: "asyncio.Task[None] | None",
+        upload: asyncio.Task[None] | None,
         first_byte_seconds: float,
     ) -> None:
         self.status = message.code
@@ -126,7 +126,7 @@ async def _write_all(writer: StreamWriter, data: AsyncIterable[bytes], connectio
             connection.transport.abort()
 
 
-def _release(connection: Connection, upload: "asyncio.Task[None] | None", finished: bool) -> None:
+def _release(connection: Connection, upload: asyncio.Task[None] | None, finished: bool) -> None:
     """Only a connection whose request and answer have both ended goes back to the pool.
 
     An upstream may answer before it has read the request, and the next request would queue behind the unsent rest.
