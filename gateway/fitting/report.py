@@ -62,14 +62,14 @@ class Report:
         self.repairs: list[Repair] = []
         self.refusal: str | None = None
         self.tokenizer = budget.tokenizer
-        self._budget = budget
-        self._prompt = prompt
-        self._plan = trimmed.plan
+        self.budget = budget
+        self.prompt = prompt
+        self.plan = trimmed.plan
         self.recounted = trimmed.recounted
 
     def refuse(self, opening: str, fixed: Mapping[str, int]) -> None:
         """Words the refusal: after `opening`, what is pinned and what to change. `fixed` is all but the turns."""
-        prompt, budget = self._prompt, self._budget
+        prompt, budget = self.prompt, self.budget
         pinned: dict[str, int] = {}
         for turn in prompt.pinned_turns():
             name = "summary" if turn.pin is Pin.SUMMARY else _PINNED_NAMES.get(turn.role, "newest tool calls")
@@ -90,7 +90,7 @@ class Report:
 
     def tally(self) -> Tally:
         """The number of items by kind and action. Quicker than counting `items`, as every request needs it."""
-        prompt = self._prompt
+        prompt = self.prompt
         history = prompt.groups[: prompt.loop_start]
         turns = sum([len(group.turns) for group in history if group.pinned_until != STILL_OPEN])
         results = sum([len(turn.results) for group in prompt.groups for turn in group.turns])
@@ -98,7 +98,7 @@ class Report:
         actions: dict[Kind, list[Action]] = {"turn": [], "tool_result": [], "hit": []}
         on_turns, on_results, on_hits = actions.values()
         in_loop = []
-        for decision in self._plan.decisions:
+        for decision in self.plan.decisions:
             if type(part := decision.part) is Result:
                 on_results.append(decision.action)
                 if decision.on_hits:
@@ -122,7 +122,7 @@ class Report:
     @property
     def items(self) -> list[Item]:
         """Hits first, then history and tool results in the request's order."""
-        billed = self._budget.billed
+        billed = self.budget.billed
         return [
             Item(d.part.kind, name, billed(d.part.tokens), billed(d.tokens), d.action, d.reason)
             for name, d in self._named_decisions()
@@ -131,14 +131,14 @@ class Report:
     @property
     def presets(self) -> list[str]:
         """The presets that would find hits, where none were recognised."""
-        turns = [turn for turn in self._prompt.pinned_turns() if turn.role in PLACES]
+        turns = [turn for turn in self.prompt.pinned_turns() if turn.role in PLACES]
         texts = [(prose.text, PLACES[turn.role]) for turn in turns for prose in turn.prose]
         texts = [(text, place) for text, place in texts if 0 < text.count("\n") < _MOST_LINES_FOR_PRESETS]
-        return [] if self._prompt.hits else matching_presets(texts)
+        return [] if self.prompt.hits else matching_presets(texts)
 
     def shares(self) -> tuple[Shares, Shares]:
         """As received, and as fitted."""
-        prompt, plan, billed = self._prompt, self._plan, self._budget.billed
+        prompt, plan, billed = self.prompt, self.plan, self.budget.billed
         before = billed(prompt.context_tokens()), billed(prompt.history_tokens())
         if sent := self.recounted:
             after = billed(sent.context_tokens()), billed(sent.history_tokens())
@@ -150,7 +150,7 @@ class Report:
     def reasons(self) -> set[str]:
         """The config keys that cut something."""
         reasons = set()
-        for decision in self._plan.decisions:
+        for decision in self.plan.decisions:
             if decision.reason:
                 reasons.add(decision.reason)
             if decision.on_hits:
@@ -179,8 +179,8 @@ class Report:
 
     def _named_decisions(self) -> Iterator[tuple[str, Decision]]:
         """One for each item. Old hits that stay are not items, and nor are the turns of a step that stays."""
-        prompt = self._prompt
-        decided = {decision.part.id: decision for decision in self._plan.decisions}
+        prompt = self.prompt
+        decided = {decision.part.id: decision for decision in self.plan.decisions}
         yield from _on_parts(prompt.hits, decided)
         for position, group in enumerate(prompt.groups):
             is_pinned = group.pinned_until == STILL_OPEN

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gateway.apis import APIS, api_resembling
 from gateway.apis.base.api import Api
@@ -15,19 +16,31 @@ from gateway.wire import Json
 
 
 class Trial(Struct, frozen=True):
+    body: Json
     api: Api
+    api_is_guess: bool
+    model: str | None
     budget: Budget
     report: Report
 
+    def under(self, budget: Budget) -> Trial:
+        return replace(self, budget=budget, report=fit_or_refuse(self.body, budget, self.api, self.model).report)
+
 
 def try_budget(
-    body: Json, budgets: Budgets, api: Api | None, path: str = "", adjust: Callable[[Budget], Budget] | None = None
+    body: Json,
+    budgets: Budgets,
+    api: Api | None,
+    path: str = "",
+    adjust: Callable[[Budget], Budget] | None = None,
+    model: str | None = None,
 ) -> Trial:
-    """Without an API, the request's shape tells it. Raises BadRequest."""
-    api = api or api_resembling(body)
-    model = api.model(body, path)
+    """Without an API, the request's shape tells it. `model` outranks the request's own. Raises BadRequest."""
+    read_as = api or api_resembling(body)
+    is_guess = api is None and not read_as.resembles(body)
+    model = model or read_as.model(body, path)
     budget = adjust(budgets.for_model(model)) if adjust else budgets.for_model(model)
-    return Trial(api, budget, fit_or_refuse(body, budget, api, model).report)
+    return Trial(body, read_as, is_guess, model, budget, fit_or_refuse(body, budget, read_as, model).report)
 
 
 def api_named(name: str | None) -> Api | None:
