@@ -10,6 +10,7 @@ _HEADINGS = {
     "Server": "Server",
     "UpstreamConfig": "Upstream",
     "BudgetKeys": "Budget",
+    "PriceConfig": "Price",
     "TenantConfig": "Tenant",
     "Quota": "Quota",
     "Rule": "Layout rule",

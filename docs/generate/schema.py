@@ -11,7 +11,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema
 
 from gateway.config.models import Config
-from gateway.config.values import Section
+from gateway.config.values import DOLLARS, Section
 from gateway.layouts import PRESETS
 
 Schema = dict[str, Any]
@@ -54,6 +54,7 @@ _SPELLINGS: dict[str, Callable[[Schema], Schema]] = {
     "as_list": _one_or_many,
     "_known_presets": _layouts,
     "_whole_number": lambda number: _either(number, _text("[0-9]+|[0-9]{1,3}([,_ \xa0\u202f][0-9]{3})+")),
+    "_dollars": lambda number: _either(number, _text(DOLLARS)),
     "_word": lambda words: _either(words, _in_any_case(*words["enum"])),
     "_yaml_reads_off_as_false": lambda mode: _either(mode, {"const": False}),
     "_sha256": lambda _: _text("[0-9a-fA-F]{64}"),

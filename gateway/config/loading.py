@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 from gateway.config import yaml_file
 from gateway.config.budget import BudgetKeys
 from gateway.config.layers import all_budgets
-from gateway.config.models import DEFAULT, Config, Quota, Server, TenantConfig, UpstreamConfig
+from gateway.config.models import DEFAULT, Config, PriceConfig, Quota, Server, TenantConfig, UpstreamConfig
 from gateway.errors import ConfigError
 from gateway.layouts import PinRule, Rule
 
@@ -23,6 +23,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "server": Server,
     "an upstream": UpstreamConfig,
     "chat": BudgetKeys,
+    "a pattern of prices": PriceConfig,
     "a tenant": TenantConfig,
     "a tenant's quota": Quota,
     "a rule of layouts": Rule,
@@ -107,6 +108,8 @@ def describe(mistake: ErrorDetails) -> str:
 
 
 def _unknown_key(key: str) -> str:
+    if re.fullmatch(r"[\d.]+", key):
+        return "inside {braces} a comma ends the value; write the number before this without commas, such as 1200.50"
     homes = [name for name, section in _SECTIONS.items() if key in section.model_fields]
     if homes:
         return f"unknown key here; move it under {' or '.join(homes)}"

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from gateway.config.budget import BudgetKeys
-from gateway.config.values import AnyCase, Count, Listed, Positive, Seconds, Section, existing_file
+from gateway.config.values import AnyCase, Count, Dollars, Listed, Positive, Seconds, Section, existing_file
 
 DEFAULT = "default"  # the name of the upstream, and of the tenant, that applies when no other does
 
@@ -133,6 +133,21 @@ class UpstreamConfig(Section):
         return None if path is None else existing_file(path, info, "the path of a PEM file")
 
 
+class PriceConfig(Section):
+    """Each price is in US dollars for a million tokens."""
+
+    input: Dollars
+    """Prompt tokens that the provider's cache has no part in."""
+    output: Dollars
+    """Reply tokens, with reasoning."""
+    cache_read: Dollars | None = None
+    """Prompt tokens that are read from the provider's cache. By default they cost `input`."""
+    cache_write: Dollars | None = None
+    """Prompt tokens that are written to that cache. By default they cost `input`."""
+    cache_write_1h: Dollars | None = None
+    """Those that are written for an hour. By default they cost `cache_write`."""
+
+
 class Quota(Section):
     tokens_per_minute: Count | None = None
     """Prompt and reply tokens in each minute of the clock."""
@@ -166,6 +181,8 @@ class Config(Section):
     """The budget for every API."""
     models: ByModel = Field(default_factory=dict)
     """The first pattern, such as `llama*`, that matches the request's model overrides `chat`."""
+    prices: dict[str, PriceConfig] = Field(default_factory=dict)
+    """The first pattern that matches the request's model sets its price. Other models cost their list price."""
     tenants: dict[str, TenantConfig] = Field(default_factory=dict)
     """The callers, by name. One named `default` holds the settings for unknown callers."""
 

@@ -6,6 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
+_AMOUNT = "([1-9][0-9]{0,2}([,_ \xa0\u202f][0-9]{3})+|[0-9]+)(\\.[0-9]*)?([eE][-+]?[0-9]+)?|\\.[0-9]+"
+DOLLARS = rf"(US\$|\$|USD|usd)?\s*({_AMOUNT})\s*(\$|USD|usd)?"
+
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
@@ -41,12 +44,22 @@ def _whole_number(value: Any) -> Any:
     return value
 
 
+def _dollars(value: Any) -> Any:
+    if isinstance(value, str) and (written := re.fullmatch(DOLLARS, value.strip())):
+        return float(re.sub(r"[,_\s]", "", written[2]))
+    if type(value) not in (int, float):
+        # 0,125 may be an eighth, but only a point says so.
+        raise ValueError("write US dollars with a decimal point, such as 40 or 0.15")
+    return value
+
+
 def _word(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
 Count = Annotated[int, Field(ge=0), BeforeValidator(_whole_number)]
 Positive = Annotated[int, Field(ge=1), BeforeValidator(_whole_number)]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_dollars)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 AnyCase = BeforeValidator(_word)
 Listed = BeforeValidator(as_list)

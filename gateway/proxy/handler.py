@@ -51,7 +51,7 @@ async def _serve(inbound: Inbound, entry: Entry) -> web.StreamResponse:
         else:
             entry.forwarded = True
             entry.answer = await phases.send_unread(inbound, watchdog)
-            entry.relay = HttpRelay(entry.answer, {})
+            entry.relay = HttpRelay(entry.answer, entry.told())
         return await entry.relay.run(inbound.request, watchdog)
 
 

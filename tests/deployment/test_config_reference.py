@@ -21,6 +21,7 @@ PLACES = {
     "UpstreamConfig": lambda keys: {"upstreams": {"default": {"url": "http://127.0.0.1"} | keys}},
     "BudgetKeys": lambda keys: {"chat": keys},
     "TenantConfig": lambda keys: {"tenants": {"acme": keys}},
+    "PriceConfig": lambda keys: {"prices": {"m": {"input": 1, "output": 1} | keys}},
     "Quota": lambda keys: {"tenants": {"acme": {"quota": keys}}},
     "PinRule": lambda keys: {"chat": {"pin": [keys]}},
     "Rule": lambda keys: {"chat": {"layouts": [{"open": "Sources:", "close": "Question:"} | keys]}},

@@ -26,6 +26,9 @@ class Usage(Struct, frozen=True):
     prompt: int = 0
     cached: int = 0  # of the prompt's
     completion: int = 0
+    cache_write: int = 0  # of the prompt's too
+    cache_write_1h: int = 0  # of those written, the ones that are kept for an hour
+    searches: int = 0  # of the web, by the provider's own tool
 
 
 class Api:

@@ -1,8 +1,9 @@
 """One request's entry in the accounts."""
 
+import random
 from typing import get_args
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from gateway.allocate import Action
 from gateway.apis.base.api import Api
@@ -13,6 +14,7 @@ from gateway.proxy.tenants.snapshot import Tenant
 from gateway.proxy.upstream.client import Answer
 from gateway.proxy.upstream.relay import Relay
 
+ID_HEADER = "x-budget-id"
 OUTCOME_HEADER = "x-budget-outcome"
 
 CLIENT_LEFT = 499  # nginx's status for it
@@ -58,10 +60,16 @@ class Figures(Struct, frozen=True):
         return headers
 
 
+def _new_id() -> str:
+    """It opens nothing, so it need only be unique."""
+    return f"{random.getrandbits(80):020x}"
+
+
 class Entry(Struct):
     """What each phase has returned, so far as the request got. Only the handler writes it."""
 
     began: float
+    id: str = field(default_factory=_new_id)
     tenant: Tenant | None = None
     api: Api | None = None
     figures: Figures | None = None
@@ -91,5 +99,7 @@ class Entry(Struct):
         return self.figures.outcome if self.figures and self.figures.budget.mode != "off" else "relayed"
 
     def told(self) -> dict[str, str]:
-        """The headers that tell the caller of the fit."""
-        return self.figures.headers() if self.figures else {}
+        """The headers that tell the caller of the request's id and its fit."""
+        headers = self.figures.headers() if self.figures else {}
+        headers[ID_HEADER] = self.id
+        return headers

@@ -56,6 +56,7 @@ def _spent(entry: Entry, reserved: int) -> int:
 def _log_line(entry: Entry, ended: float) -> dict[str, Any]:
     line: dict[str, Any] = {
         "event": "request",
+        "id": entry.id,
         "tenant": entry.tenant_name,
         "api": entry.api_name,
         "outcome": entry.outcome,
