@@ -91,7 +91,12 @@ async def admit(inbound: Inbound, prepared: Prepared) -> Reservation | None:
 async def send(inbound: Inbound, body: Body, prepared: Prepared, watchdog: Watchdog) -> Answer:
     if prepared.data is None:
         return await _send(inbound, inbound.headers, body.sent, watchdog)
-    return await _send(inbound, for_new_body(inbound.headers, prepared.headers), prepared.data, watchdog)
+    headers = for_new_body(inbound.headers, prepared.headers)
+    if prepared.asks_for_usage:
+        headers["accept-encoding"] = "identity"  # no event can be taken out of a compressed stream
+    answer = await _send(inbound, headers, prepared.data, watchdog)
+    answer.has_unasked_usage = prepared.asks_for_usage
+    return answer
 
 
 async def send_unread(inbound: Inbound, watchdog: Watchdog) -> Answer:

@@ -9,6 +9,7 @@ from gateway import wire
 from gateway.apis.base.api import Api
 from gateway.fitting import fit_or_refuse
 from gateway.fitting.recovery import Window
+from gateway.fitting.usage import ask_for_usage
 from gateway.proxy.accounts.entry import Figures
 from gateway.proxy.tenants.snapshot import Tenant
 
@@ -17,6 +18,7 @@ class Prepared(Struct, frozen=True):
     data: bytes | None  # None when the client's own bytes go out
     headers: Mapping[str, str]  # to add
     figures: Figures | None  # None for a request that cannot be read, but need not be
+    asks_for_usage: bool = False  # which the client did not
 
 
 def prepare(plain: bytes, tenant: Tenant, api: Api, path: str, window: Window | None, dry_run: bool) -> Prepared:
@@ -26,6 +28,7 @@ def prepare(plain: bytes, tenant: Tenant, api: Api, path: str, window: Window | 
     model = api.model(body, path)
     budget = tenant.budgets.for_model(model)
     fitted = fit_or_refuse(body, budget, api, model, window)
+    asks_for_usage = tenant.quota is not None and ask_for_usage(fitted, api)
     report, data = fitted.report, None
     if dry_run:
         data = wire.write(report.as_dict(tenant.name))
@@ -45,4 +48,4 @@ def prepare(plain: bytes, tenant: Tenant, api: Api, path: str, window: Window | 
         replies=api.replies(body),
         seconds=perf_counter() - began,
     )
-    return Prepared(data, fitted.headers, figures)
+    return Prepared(data, fitted.headers, figures, asks_for_usage)

@@ -24,10 +24,10 @@ class Usage(Struct, frozen=True):
     """Tokens as the provider reported them, and 0 where it did not."""
 
     prompt: int = 0
-    cached: int = 0  # of the prompt's
-    completion: int = 0
-    cache_write: int = 0  # of the prompt's too
-    cache_write_1h: int = 0  # of those written, the ones that are kept for an hour
+    cached: int = 0  # of the prompt's, those read from the provider's cache
+    completion: int = 0  # reasoning included
+    cache_write: int = 0  # of the prompt's, those written to that cache
+    cache_write_1h: int = 0  # of those, the ones kept for an hour, which cost more
     searches: int = 0  # of the web, by the provider's own tool
 
 
@@ -44,6 +44,8 @@ class Api:
     stream_type: ClassVar[str] = "text/event-stream"  # the Content-Type of a streamed answer
     event_prefix: ClassVar[bytes] = b"data:"  # before the JSON on a stream's line
     usage_sign: ClassVar[re.Pattern[bytes]] = re.compile(rb'"usage"\s*:\s*\{')  # in the events worth parsing
+    reply_keys: ClassVar[tuple[str, ...]] = ("text",)  # whose strings, at any depth of an answer, the model wrote
+    streamed_reply_keys: ClassVar[tuple[str, ...]] = ()  # where a stream has others
 
     # Which requests are this API's, and what they ask for. A `path` is decoded, and in lower case.
 
@@ -134,6 +136,14 @@ class Api:
             f"This model's maximum context length is {limit} tokens."
             f" However, your messages resulted in {tokens} tokens."
         )
+
+    def ask_for_usage(self, body: Json) -> RepairEdits:
+        """For a request whose answer would report none."""
+        return {}
+
+    def is_only_usage(self, event: Json) -> bool:
+        """Whether this is the event that `ask_for_usage` brings about, with nothing of the reply in it."""
+        return False
 
     def usage_in(self, event: Json) -> Any:
         """The usage object of a plain answer or of one event."""

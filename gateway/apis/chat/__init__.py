@@ -5,9 +5,10 @@ from typing import Any
 
 from gateway.apis.base.api import Api, Usage
 from gateway.apis.base.cap import CapFields
-from gateway.apis.base.edits import Path
+from gateway.apis.base.edits import Path, Put, RepairEdits
 from gateway.apis.chat.echo import ChatEcho
 from gateway.apis.chat.reader import ChatReader
+from gateway.apis.openai_usage import read_usage
 from gateway.tokens.families import Family
 from gateway.wire import Json, amount, dig, listed
 
@@ -30,17 +31,30 @@ class ChatApi(Api):
     cap = ChatCap()
     echo = ChatEcho()
     usage_sign = re.compile(rb'"(?:usage"\s*:\s*\{|length")')
+    reply_keys = ("content", "reasoning_content", "reasoning", "refusal", "name", "arguments")
 
     def replies(self, body: Json) -> int:
         return amount(body, "n") or 1
 
+    def ask_for_usage(self, body: Json) -> RepairEdits:
+        options = body.get("stream_options")
+        if body.get("stream") is not True or not isinstance(options, dict | None) or dig(options, "include_usage"):
+            return {}
+        return {"usage_asked": [Put(("stream_options", "include_usage"), True)]}
+
+    def is_only_usage(self, event: Json) -> bool:
+        # LiteLLM gives it one choice with nothing in it.
+        said = [dig(choice, "finish_reason") or dig(choice, "delta") for choice in listed(event.get("choices"))]
+        has_reply = any(any(each.values()) if isinstance(each, dict) else each for each in said)
+        return isinstance(event.get("usage"), dict) and not has_reply and "error" not in event
+
     def usage_in(self, event: Json) -> Any:
-        return event.get("usage") or dig(event, "x_groq", "usage")
+        if usage := event.get("usage") or dig(event, "x_groq", "usage"):
+            return usage
+        return next(filter(None, [dig(choice, "usage") for choice in listed(event.get("choices"))]), None)  # Moonshot
 
     def usage(self, reported: Json) -> Usage:
-        cached = amount(reported, "prompt_tokens_details", "cached_tokens")
-        cached = cached or amount(reported, "prompt_cache_hit_tokens")
-        return Usage(amount(reported, "prompt_tokens"), cached, amount(reported, "completion_tokens"))
+        return read_usage(reported, "prompt_tokens", "completion_tokens")
 
     def ends_reply(self, event: Json) -> bool:
         return all(dig(choice, "finish_reason") for choice in listed(event.get("choices")))

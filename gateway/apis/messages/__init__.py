@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from gateway.apis.base.api import Api, Usage
 from gateway.apis.base.cap import CapFields
@@ -42,6 +42,7 @@ class MessagesApi(Api):
     echo = MessagesEcho()
     key_header = "x-api-key"
     client_header = "anthropic-version"
+    reply_keys = ("text", "thinking", "name", "partial_json")
 
     def serves(self, path: str) -> bool:
         """With its version, as OpenAI's threads have `messages` too."""
@@ -84,12 +85,22 @@ class MessagesApi(Api):
         return event.get("usage") or dig(event, "message", "usage")
 
     def usage(self, reported: Json) -> Usage:
-        cached = amount(reported, "cache_read_input_tokens")
-        prompt = amount(reported, "input_tokens") + amount(reported, "cache_creation_input_tokens") + cached
-        return Usage(prompt, cached, amount(reported, "output_tokens"))
+        usage = _usage_of_a_pass(reported)
+        if passes := [astuple(_usage_of_a_pass(each)) for each in listed(reported.get("iterations"))]:
+            # The figures at the top leave out a compaction, and those of a pass may leave out a detail.
+            return Usage(*map(max, astuple(usage), map(sum, zip(*passes, strict=True))))
+        return usage
 
     def ends_reply(self, event: Json) -> bool:
         return "delta" in event
 
     def stopped_at_cap(self, event: Json) -> bool:
         return bool(dig(event.get("delta", event), "stop_reason") == "max_tokens")
+
+
+def _usage_of_a_pass(reported: Any) -> Usage:
+    cached, written = amount(reported, "cache_read_input_tokens"), amount(reported, "cache_creation_input_tokens")
+    for_an_hour = min(amount(reported, "cache_creation", "ephemeral_1h_input_tokens"), written)
+    prompt = amount(reported, "input_tokens") + cached + written
+    searches = amount(reported, "server_tool_use", "web_search_requests")
+    return Usage(prompt, cached, amount(reported, "output_tokens"), written, for_an_hour, searches)

@@ -4,9 +4,10 @@ from typing import Any
 
 from gateway.apis.base.api import Api, Usage
 from gateway.apis.base.cap import CapFields
+from gateway.apis.openai_usage import read_usage
 from gateway.apis.responses.echo import ResponsesEcho
 from gateway.apis.responses.reader import ResponsesReader
-from gateway.wire import Json, amount, dig
+from gateway.wire import Json, dig
 
 
 class ResponsesCap(CapFields):
@@ -22,6 +23,8 @@ class ResponsesApi(Api):
     reader = ResponsesReader
     cap = ResponsesCap()
     echo = ResponsesEcho()
+    reply_keys = ("text", "refusal", "arguments", "input")
+    streamed_reply_keys = ("delta",)  # later events repeat the text under the other keys
 
     def resembles(self, body: Json) -> bool:
         return "input" in body and "messages" not in body
@@ -33,8 +36,7 @@ class ResponsesApi(Api):
         return dig(event.get("response", event), "usage")
 
     def usage(self, reported: Json) -> Usage:
-        cached = amount(reported, "input_tokens_details", "cached_tokens")
-        return Usage(amount(reported, "input_tokens"), cached, amount(reported, "output_tokens"))
+        return read_usage(reported, "input_tokens", "output_tokens")
 
     def stopped_at_cap(self, event: Json) -> bool:
         return bool(dig(event.get("response", event), "incomplete_details", "reason") == "max_output_tokens")

@@ -62,6 +62,7 @@ class Answer:
         self.headers = message.headers
         self.peeked = b""  # the start of the body, which `content` no longer holds
         self.content = content
+        self.has_unasked_usage = False  # whether the gateway asked for usage, and the client did not
         self.first_byte_seconds = first_byte_seconds
         self._connection = connection
         self._upload = upload

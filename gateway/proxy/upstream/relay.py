@@ -9,10 +9,12 @@ import aiohttp
 from aiohttp import web
 
 from gateway.apis.base.api import Api
+from gateway.proxy.http.compression import encoding_of
 from gateway.proxy.http.headers import end_to_end
 from gateway.proxy.http.watchdog import Watchdog
 from gateway.proxy.upstream.client import Answer
 from gateway.proxy.upstream.usage import UsageReader
+from gateway.proxy.upstream.withhold import UsageFilter
 
 
 class Relay:
@@ -41,18 +43,25 @@ class HttpRelay(Relay):
         self._answer = answer
         self._added_headers = added_headers
         self.status = answer.status
+        self._filter: UsageFilter | None = None
         if usage_of and answer.status < 300:
             self.usage_reader = UsageReader(usage_of, answer.headers)
+            if answer.has_unasked_usage and self.usage_reader.is_stream and not encoding_of(answer.headers):
+                self._filter = UsageFilter(usage_of)
 
     async def run(self, request: web.BaseRequest, watchdog: Watchdog) -> web.StreamResponse:
         answer, content, usage_reader = self._answer, self._answer.content, self.usage_reader
         headers = end_to_end(answer.headers)
         headers.update(self._added_headers)
+        if usage_filter := self._filter:
+            headers.popall("content-length", None)
         reason = answer.reason if answer.reason and answer.reason.isprintable() else None
         if content.is_eof() and content.exception() is None:
             body = answer.peeked + content.read_nowait()
             if usage_reader:
                 usage_reader.feed(body)
+            if usage_filter:
+                body = usage_filter.passed(body) + usage_filter.rest()
             self.complete = True
             return web.Response(status=answer.status, reason=reason, headers=headers, body=body)
 
@@ -63,9 +72,11 @@ class HttpRelay(Relay):
         chunk = answer.peeked or await content.readany()
         while chunk:
             watchdog.feed()
-            await response.write(chunk)
             if usage_reader:
                 usage_reader.feed(chunk)
+            await response.write(usage_filter.passed(chunk) if usage_filter else chunk)
             chunk = await content.readany()
+        if usage_filter:
+            await response.write(usage_filter.rest())
         self.complete = True
         return response

@@ -1,87 +1,127 @@
 """Reads what the provider billed from an answer's bytes as they pass, without changing or delaying one."""
 
+import functools
+import re
+
 from multidict import CIMultiDictProxy
 
 from gateway import wire
 from gateway.apis.base.api import Api, Usage
+from gateway.config.budget import Budget
+from gateway.fitting.model_budget import model_budget
 from gateway.proxy.http.compression import UNPACKERS, Damaged, encoding_of
+from gateway.proxy.upstream.events import EVENT_ENDS, after_last, json_in, value_of
+from gateway.tokens.families import family_of
 
+_BATCH_BYTES = 2**15  # of a stream, read together: searching each event as it comes takes several times the CPU
 _MAX_HELD_BYTES = 2**23  # of one event or one plain answer; a larger one goes unread
 _MAX_UNPACKED_PER_CHUNK = 2**24
+_SAMPLE_BYTES = 2**14  # of a reply's text, from which the count of a longer one is scaled
 
 
 class UsageReader:
     def __init__(self, api: Api, headers: CIMultiDictProxy[str]) -> None:
         self._api = api
-        self._find_sign = api.usage_sign.search
-        self._is_stream = api.stream_type.partition("/")[2] in headers.get("content-type", "")
+        self.is_stream = api.stream_type.partition("/")[2] in headers.get("content-type", "")
         encoding = encoding_of(headers)
         self._unpacker = UNPACKERS[encoding]() if encoding in UNPACKERS else None
         self._unreadable = encoding is not None and self._unpacker is None
-        self._held: list[bytes] = []
-        self._held_size = 0
+        self._held = bytearray()
+        self._due = _BATCH_BYTES if self.is_stream else _MAX_HELD_BYTES
         self._reported: wire.Json = {}
         self._usage: Usage | None = None
+        self._sample = b""
+        self._text_bytes = 0
+        # These are known after `finish`.
         self.capped = False  # whether the reply stopped at its cap
-        self.final = False  # whether the usage so far is that of the whole reply
+        self.final = False  # whether the usage is that of the whole reply
 
     def feed(self, chunk: bytes) -> None:
         if self._unreadable:
             return
         if self._unpacker is None:
-            self._take(chunk)
+            self._held += chunk
+            if len(self._held) > self._due:
+                self._read_batch()
             return
         size = 0
         try:
             for piece in self._unpacker.pieces(chunk):
-                self._take(piece)
+                self._held += piece
+                if len(self._held) > self._due:
+                    self._read_batch()
                 if (size := size + len(piece)) > _MAX_UNPACKED_PER_CHUNK:
                     raise Damaged
         except Damaged:
             self._unreadable = True
 
     def finish(self) -> Usage:
-        """Reads what is still held, once the answer has ended."""
+        """Reads what is still held, once the answer has ended or broken off. All is 0 where no usage came."""
         if self._usage is None:
-            (self._read_lines if self._is_stream else self._read_event)(self._release())
+            data, self._held = bytes(self._held), bytearray()
+            if self.is_stream:
+                self._read_events(data)
+            else:
+                for event in wire.listed(json_in(data)):  # a stream may come as one array
+                    self._read_event(event)
             self._usage = self._api.usage(self._reported)
+            if not (self.final and self._usage.completion):
+                self._note_text(data)
         return self._usage
 
-    def _take(self, data: bytes) -> None:
-        end = data.rfind(b"\n") + 1 if self._is_stream else 0
-        if end:
-            self._read_lines(self._release() + data[:end] if self._held_size else data[:end])
-        if end < len(data):
-            self._held_size += len(data) - end
-            if self._held_size <= _MAX_HELD_BYTES:
-                self._held.append(data[end:])
-            else:
-                self._held.clear()
+    def reply_tokens(self, budget: Budget, model: str | None) -> int:
+        """The gateway's own count of the reply that it saw, for an answer whose final usage never came."""
+        self.finish()
+        if not self._sample:
+            return 0
+        for_model = model_budget(budget, family_of(model or ""))
+        # The sample may end inside a character or an escape.
+        escaped = self._sample.decode(errors="ignore")
+        text = wire.parsed(f'"{escaped}"') or wire.parsed(f'"{escaped.rpartition("\\")[0].rstrip("\\")}"') or escaped
+        return for_model.billed(for_model.meter.counter.count(text) * self._text_bytes // len(self._sample))
 
-    def _release(self) -> bytes:
-        data = b"".join(self._held)
-        self._held.clear()
-        self._held_size = 0
-        return data
+    def _read_batch(self) -> None:
+        held = self._held
+        if self.is_stream:
+            end = after_last(EVENT_ENDS, held) or after_last((b"\n",), held)
+            data, self._held = bytes(held[:end]), held[end:]
+            self._read_events(data)
+            self._note_text(data)
+            self._due = min(max(2 * len(self._held), _BATCH_BYTES), _MAX_HELD_BYTES)
+        if len(self._held) > _MAX_HELD_BYTES:
+            self._held.clear()
 
-    def _read_lines(self, lines: bytes) -> None:
+    def _read_events(self, data: bytes) -> None:
         """Parses only the events that show the API's sign of usage."""
-        position = 0
-        while sign := self._find_sign(lines, position):
-            start = lines.rfind(b"\n", 0, sign.start()) + 1
-            position = lines.find(b"\n", sign.end()) + 1 or len(lines)
-            if lines.startswith(prefix := self._api.event_prefix, start):
-                self._read_event(lines[start + len(prefix) : position])
+        if b"\r" in data:
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        prefix, position = self._api.event_prefix, 0
+        while sign := self._api.usage_sign.search(data, position):
+            read_up_to, start = position, data.rfind(b"\n", 0, sign.start()) + 1
+            position = data.find(b"\n", sign.end()) + 1 or len(data)
+            event = value_of(data[start:position], prefix)
+            if event is None and prefix:  # its JSON has several lines
+                start = max(data.rfind(b"\n\n", read_up_to, start), read_up_to)
+                position = data.find(b"\n\n", sign.end()) + 1 or len(data)
+                event = value_of(data[start:position], prefix)
+            self._read_event(event)
 
-    def _read_event(self, data: bytes) -> None:
-        try:
-            event = wire.read(data)
-        except ValueError:
-            return
+    def _read_event(self, event: object) -> None:
         if not isinstance(event, dict):
             return
         self.capped = self.capped or self._api.stopped_at_cap(event)
         if isinstance(usage := self._api.usage_in(event), dict):
             # Later figures replace earlier ones.
             self._reported |= {key: value for key, value in usage.items() if value is not None}
-            self.final = self._api.ends_reply(event)
+            self.final = not self.is_stream or self._api.ends_reply(event)
+
+    def _note_text(self, data: bytes) -> None:
+        keys = (self.is_stream and self._api.streamed_reply_keys) or self._api.reply_keys
+        text = b"".join(_strings_under(keys).findall(data))
+        self._text_bytes += len(text)
+        self._sample += text[: _SAMPLE_BYTES - len(self._sample)]
+
+
+@functools.cache
+def _strings_under(keys: tuple[str, ...]) -> re.Pattern[bytes]:
+    return re.compile(rb'"(?:%b)"\s*:\s*"([^"\\\n]*+(?:\\.[^"\\\n]*+)*+)' % "|".join(keys).encode())

@@ -7,8 +7,11 @@ from hypothesis import strategies as st
 from multidict import CIMultiDict
 
 from gateway.apis import APIS
+from gateway.apis.base.api import Usage
+from gateway.config.budget import Budget
 from gateway.proxy.http.compression import UNPACKERS
 from gateway.proxy.upstream.usage import UsageReader
+from gateway.tokens.counter import counter_for
 from tests.support.gateways import eventually
 from tests.support.requests import PATHS, oversized
 from tests.support.upstream import answer
@@ -38,7 +41,14 @@ EVENTS = {
         {"delta": {"stop_reason": "max_tokens"}, "usage": {"output_tokens": 7, "input_tokens": None}},
     ],
 }
-apis = st.sampled_from(list(PATHS))
+apis = st.sampled_from(list(ANSWERS))
+newlines, indents = st.sampled_from(["\n", "\r\n", "\r"]), st.sampled_from([None, 1])
+STREAM = CIMultiDict({"content-type": "text/event-stream"})
+
+
+def sse(event, newline="\n", indent=None):
+    lines = ["event: e", *(f"data: {line}" for line in json.dumps(event, indent=indent).splitlines()), "", ""]
+    return newline.join(lines)
 
 
 def read(api, data, size, **headers):
@@ -49,9 +59,9 @@ def read(api, data, size, **headers):
     return (billed.prompt, billed.cached, billed.completion), reader.capped
 
 
-@given(apis, st.booleans(), st.booleans(), st.sampled_from(["\n", "\r\n"]), st.integers(1, 700))
-def test_usage_is_read_however_the_chunks_fall(api, streamed, packed, newline, size):
-    events = "".join(f": note{newline}data: {json.dumps(event)}{newline * 2}" for event in EVENTS[api])
+@given(apis, st.booleans(), st.booleans(), newlines, indents, st.integers(0, 5000), st.integers(1, 700))
+def test_usage_is_read_however_the_chunks_fall(api, streamed, packed, newline, indent, pings, size):
+    events = f": ping{newline * 2}" * pings + "".join(sse(event, newline, indent) for event in EVENTS[api])
     data = (events if streamed else json.dumps(ANSWERS[api], indent=1)).encode()
     headers = {"content_type": "text/event-stream" if streamed else "application/json"}
     if packed:
@@ -59,13 +69,58 @@ def test_usage_is_read_however_the_chunks_fall(api, streamed, packed, newline, s
     assert read(api, data, size, **headers) == ((90, 64, 7), True)
 
 
-@pytest.mark.parametrize("api", PATHS)
+@pytest.mark.parametrize("api", ANSWERS)
 def test_usage_is_final_only_at_the_end(api):
-    reader, finals = UsageReader(APIS[api], CIMultiDict({"content-type": "text/event-stream"})), []
-    for event in EVENTS[api]:
-        reader.feed(f"data: {json.dumps(event)}\n\n".encode())
-        finals.append(reader.final)
-    assert finals == [False, False, True]
+    for seen in (1, 2, 3):
+        reader = UsageReader(APIS[api], STREAM)
+        reader.feed("".join(map(sse, EVENTS[api][:seen])).encode())
+        reader.finish()
+        assert reader.final == (seen == 3)
+
+
+LAST = {"input_tokens": 20, "output_tokens": 5}
+HOUR = {"cache_creation_input_tokens": 9, "cache_creation": {"ephemeral_1h_input_tokens": 4}}
+SMALL = {"prompt_tokens": 30, "completion_tokens": 10}
+REASONED = SMALL | {"completion_tokens_details": {"reasoning_tokens": 50}}
+
+
+@pytest.mark.parametrize(
+    ("api", "body", "billed"),
+    [
+        ("messages", {"usage": LAST | HOUR}, Usage(29, 0, 5, 9, 4)),
+        ("messages", {"usage": LAST | {"iterations": [CLAUDE, LAST]}}, Usage(110, 64, 12, 20)),
+        ("messages", {"usage": LAST | {"iterations": [None]}}, Usage(20, 0, 5)),
+        ("messages", {"usage": LAST | {"server_tool_use": {"web_search_requests": 2}}}, Usage(20, 0, 5, searches=2)),
+        ("chat", {"usage": REASONED}, Usage(30, 0, 60)),
+        ("chat", {"usage": SMALL | {"total_tokens": 45}}, Usage(30, 0, 15)),
+        ("chat", {"usage": REASONED | {"completion_tokens": 60, "total_tokens": 90}}, Usage(30, 0, 60)),
+        ("chat", {"choices": [{"usage": SMALL | {"cached_tokens": 8}}]}, Usage(30, 8, 10)),
+        ("chat", {"usage": SMALL | {"prompt_tokens_details": {"cache_write_tokens": 7}}}, Usage(30, 0, 10, 7)),
+        ("responses", {"usage": LAST | {"total_tokens": 125}}, Usage(20, 0, 105)),
+    ],
+)
+def test_usage_is_all_that_is_billed(api, body, billed):
+    reader = UsageReader(APIS[api], CIMultiDict())
+    reader.feed(json.dumps(body).encode())
+    assert (reader.finish(), reader.final) == (billed, True)
+
+
+DELTAS = {
+    "chat": lambda text: {"model": "gpt-4o", "choices": [{"delta": {"content": text}}]},
+    "responses": lambda text: {"type": "response.output_text.delta", "delta": text},
+    "messages": lambda text: {"type": "content_block_delta", "delta": {"type": "text_delta", "text": text}},
+}
+
+
+@pytest.mark.parametrize("api", DELTAS)
+@pytest.mark.parametrize("text", [" word", " 世界", ' "so"\n'])
+@pytest.mark.parametrize("events", [3, 9000])
+def test_a_reply_without_usage_is_counted(api, text, events):
+    reader = UsageReader(APIS[api], STREAM)
+    for _ in range(events):
+        reader.feed(sse(DELTAS[api](text)).encode())
+    exact = counter_for("o200k_base", 0).count(text * events)
+    assert reader.reply_tokens(Budget(), "gpt-4o") == pytest.approx(exact, rel=0.01)
 
 
 KEYS = st.sampled_from(["usage", "choices", "response", "delta", "message", "prompt_tokens", "input_tokens"])
@@ -93,7 +148,7 @@ def test_usage_is_read_after_an_event_too_large_to_hold():
     assert read("chat", data, 2**16, content_type="text/event-stream") == ((90, 64, 7), False)
 
 
-@pytest.mark.parametrize("api", PATHS)
+@pytest.mark.parametrize("api", ANSWERS)
 async def test_a_request_moves_the_metrics_and_writes_one_line(start, upstream, api):
     upstream.reply, gateway = answer(ANSWERS[api], headers={"x-request-id": "req_1"}), await start()
     told = (await gateway.send(oversized(api), PATHS[api])).headers
