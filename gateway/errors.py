@@ -27,3 +27,6 @@ class Rejection(Exception):
         self.status = status
         self.code = code
         self.headers = headers or {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Rejection, (self.status, self.code, str(self), self.headers)

@@ -8,6 +8,7 @@ from gateway.apis import DEFAULT_API, api_of_client
 from gateway.errors import BadRequest, Rejection
 from gateway.proxy.accounts.entry import OUTCOME_HEADER, Entry
 from gateway.proxy.accounts.log import Log, trace_of
+from gateway.proxy.workers.process import WorkerFault
 
 
 def rejection_for(error: Exception, log: Log) -> Rejection:
@@ -20,7 +21,7 @@ def rejection_for(error: Exception, log: Log) -> Rejection:
         return Rejection(504, "upstream_silent", "The upstream was silent for longer than idle_timeout_seconds.")
     if isinstance(error, aiohttp.ClientError | ConnectionError):
         return Rejection(502, "connection_broken", "The connection broke before the answer's end.")
-    log.write({"event": "error", **trace_of(error)})
+    log.write({"event": "error", **(error.args[0] if isinstance(error, WorkerFault) else trace_of(error))})
     return Rejection(500, "gateway_error", "The gateway failed on this request. Its log says where.")
 
 

@@ -1,8 +1,6 @@
 """Reads a chat request's body within the limits on its size, on its pace and on the memory of all bodies."""
 
 import asyncio
-import math
-from collections import deque
 from time import monotonic
 from typing import Self
 
@@ -11,54 +9,31 @@ from aiohttp.http_exceptions import HttpProcessingError
 from msgspec import Struct
 
 from gateway.errors import Rejection
+from gateway.proxy.http.allowance import Allowance, Lease
 from gateway.proxy.http.compression import UNPACKERS, Damaged, encoding_of
 from gateway.proxy.http.watchdog import Watchdog
 
 LARGE_BYTES = 2**19  # a body beyond this counts towards `max_buffered_bytes`
+_ALL_SMALL_BYTES = 80 * 2**20
 _SILENCE_SECONDS = 60
-_LARGE_BODY_SECONDS = 300  # a trickle must not keep its lease for ever
+_ARRIVAL_SECONDS = 300  # a trickle must not keep its lease for ever
 
 
 class BodyMemory:
-    """The bytes of large requests held at once. First come, first served; one over the limit runs alone."""
+    """The bytes of the requests that are held at once. Large ones are counted apart, so they never stop small ones."""
 
     def __init__(self) -> None:
-        self.limit = 0
-        self._held = 0
-        self._waiting: deque[tuple[int, asyncio.Future[None]]] = deque()
-
-    async def take(self, size: int) -> None:
-        granted = asyncio.get_running_loop().create_future()
-        self._waiting.append((size, granted))
-        self._grant()
-        try:
-            await granted
-        except asyncio.CancelledError:
-            # The bytes may have been granted just before. If not, those next in line may fit now.
-            self.give_back(0 if granted.cancelled() else size)
-            raise
-
-    def give_back(self, size: int) -> None:
-        self._held -= size
-        self._grant()
-
-    def _grant(self) -> None:
-        while self._waiting:
-            size, granted = self._waiting[0]
-            if not granted.cancelled():
-                if self._held and self._held + size > self.limit:
-                    return
-                self._held += size
-                granted.set_result(None)
-            self._waiting.popleft()
+        self.small = Allowance("its memory is full of requests that wait for the upstream", _ALL_SMALL_BYTES)
+        self.large = Allowance("large requests have filled max_buffered_bytes")
 
 
-class Lease:
+class BodyLease:
     """What one request holds of that memory, until its `with` block ends."""
 
-    def __init__(self, memory: BodyMemory) -> None:
-        self._memory = memory
-        self.size = 0
+    __slots__ = ("_large", "_small")
+
+    def __init__(self, memory: BodyMemory, tenant: str) -> None:
+        self._small, self._large = Lease(memory.small, tenant), Lease(memory.large, tenant)
 
     def __enter__(self) -> Self:
         return self
@@ -66,14 +41,20 @@ class Lease:
     def __exit__(self, *exception: object) -> None:
         self.shrink_to(0)
 
-    async def take(self, size: int) -> None:
-        await self._memory.take(size)
-        self.size += size
+    @property
+    def size(self) -> int:
+        return self._large.size or self._small.size
+
+    async def grow_to(self, size: int) -> None:
+        """Raises Rejection."""
+        if size <= LARGE_BYTES:
+            await self._small.grow_to(size)
+        else:
+            await self._large.grow_to(size)
+            self._small.shrink_to(0)
 
     def shrink_to(self, size: int) -> None:
-        if size < self.size:
-            self._memory.give_back(self.size - size)
-            self.size = size
+        (self._large if self._large.size else self._small).shrink_to(size)
 
 
 class Body(Struct, frozen=True):
@@ -81,10 +62,11 @@ class Body(Struct, frozen=True):
     plain: bytes  # unpacked
 
 
-async def read_body(request: web.BaseRequest, lease: Lease, max_bytes: int) -> Body:
+async def read_body(request: web.BaseRequest, lease: BodyLease, max_bytes: int) -> Body:
     """Raises Rejection."""
     declared = request.content_length or 0
     _check_size(declared, max_bytes)
+    await lease.grow_to(declared)
     if request.content.is_eof() and 0 < declared <= LARGE_BYTES and "content-encoding" not in request.headers:
         data = request.content.read_nowait()
         return Body(data, data)
@@ -106,13 +88,12 @@ def was_unpacked(request: web.BaseRequest) -> bool:
     return getattr(request.content, "total_compressed_bytes", None) is not None
 
 
-async def _read_in_pieces(request: web.BaseRequest, encoding: str | None, lease: Lease, max_bytes: int) -> Body:
+async def _read_in_pieces(request: web.BaseRequest, encoding: str | None, lease: BodyLease, max_bytes: int) -> Body:
     unpacker = UNPACKERS[encoding]() if encoding else None
-    expected = max_bytes if "content-encoding" in request.headers else request.content_length or max_bytes
     sent: list[bytes] = []
     plain: list[bytes] = []
     sent_size = size = 0
-    deadline = math.inf
+    deadline = monotonic() + _ARRIVAL_SECONDS
     with Watchdog(_SILENCE_SECONDS) as watchdog:
         while chunk := await request.content.readany():
             sent.append(chunk)
@@ -121,11 +102,8 @@ async def _read_in_pieces(request: web.BaseRequest, encoding: str | None, lease:
                 plain.append(piece)
                 size += len(piece)
                 _check_size(max(size, sent_size), max_bytes)
-                if max(size, sent_size) > LARGE_BYTES and not lease.size:
-                    watchdog.allow(None)  # the wait for memory is not the client's silence
-                    await lease.take(expected)
-                    watchdog.allow(_SILENCE_SECONDS)
-                    deadline = monotonic() + _LARGE_BODY_SECONDS
+                if size > lease.size:  # its size was not declared, so ask for as much again
+                    await lease.grow_to(min(2 * size, LARGE_BYTES if size <= LARGE_BYTES else max_bytes))
                 elif unpacker:
                     await asyncio.sleep(0)  # one chunk may unpack to many pieces
             _check_size(sent_size, max_bytes)

@@ -1,0 +1,99 @@
+"""What all tenants draw on, such as memory, shared so that none can take it all."""
+
+import asyncio
+from collections import Counter
+from typing import Self
+
+from msgspec import Struct
+
+from gateway.errors import Rejection
+
+# A tenant may hold this many times what it leaves free: three quarters when alone, and less among others.
+_GREED = 3
+_PATIENCE_SECONDS = 8
+MOST_WAITING = 128  # each keeps a connection and what it has read
+
+
+def overloaded(cause: str) -> Rejection:
+    return Rejection(503, "overloaded", f"The gateway is overloaded: {cause}. Try again soon.", {"retry-after": "2"})
+
+
+class _Waiter(Struct, eq=False):
+    lease: Lease
+    size: int
+    granted: asyncio.Future[bool]
+
+
+class Allowance:
+    """`shortage` says what has run out, to a caller that is turned away."""
+
+    def __init__(self, shortage: str, limit: int = 0, most_waiting: int = MOST_WAITING) -> None:
+        self.shortage = shortage
+        self.limit = limit
+        self.held = 0
+        self._most_waiting = most_waiting
+        self._by_tenant: Counter[str] = Counter()
+        self._waiting: list[_Waiter] = []
+
+    def grant(self, lease: Lease, size: int) -> bool:
+        """Whether it could be had at once. One that is alone may have anything."""
+        own, left = self._by_tenant.get(lease.tenant, 0), self.limit - self.held - size
+        if self.held > lease.size and (left < 0 or (own > lease.size and own + size > left * _GREED)):
+            return False
+        self.held += size
+        self._by_tenant[lease.tenant] = own + size
+        lease.size += size
+        return True
+
+    async def wait(self, lease: Lease, size: int) -> None:
+        """Raises Rejection when that takes too long, or when the queue is full and its tenant has most of it."""
+        self._waiting.append(waiter := _Waiter(lease, size, asyncio.get_running_loop().create_future()))
+        if len(self._waiting) > self._most_waiting:
+            [(greediest, _)] = Counter([each.lease.tenant for each in self._waiting]).most_common(1)
+            self._answer(next(each for each in reversed(self._waiting) if each.lease.tenant == greediest), False)
+        try:
+            await asyncio.wait([waiter.granted], timeout=_PATIENCE_SECONDS)
+        finally:
+            if not waiter.granted.done():
+                self._answer(waiter, False)
+        if not waiter.granted.result():
+            raise overloaded(self.shortage)
+
+    def give_back(self, lease: Lease, size: int) -> None:
+        self.held -= size
+        self._by_tenant[lease.tenant] -= size
+        lease.size -= size
+        if self._waiting:
+            for waiter in sorted(self._waiting, key=lambda each: self._by_tenant[each.lease.tenant]):
+                if self.grant(waiter.lease, waiter.size):
+                    self._answer(waiter, True)
+
+    def _answer(self, waiter: _Waiter, granted: bool) -> None:
+        self._waiting.remove(waiter)
+        waiter.granted.set_result(granted)
+
+
+class Lease:
+    """What one request holds of an allowance, until its `with` block ends."""
+
+    __slots__ = ("_allowance", "size", "tenant")
+
+    def __init__(self, allowance: Allowance, tenant: str) -> None:
+        self._allowance = allowance
+        self.tenant = tenant
+        self.size = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.shrink_to(0)
+
+    async def grow_to(self, size: int) -> None:
+        """Raises Rejection."""
+        if size > self.size and not self._allowance.grant(self, size - self.size):
+            await self._allowance.wait(self, size - self.size)
+
+    def shrink_to(self, size: int) -> None:
+        if size < self.size:
+            self._allowance.give_back(self, self.size - size)

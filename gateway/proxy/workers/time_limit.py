@@ -1,0 +1,52 @@
+"""Breaks off a computation that takes too much CPU time, with the signal that exists for that."""
+
+import signal
+import threading
+from collections.abc import Callable
+from time import thread_time
+from types import FrameType
+from traceback import walk_stack
+from typing import ClassVar
+
+
+class Overran(BaseException):
+    """No `except Exception` on its way may take it for a fault of the request."""
+
+
+class TimeLimit:
+    _deadline: ClassVar[float | None] = None  # in the main thread's CPU time
+
+    def __init__(self) -> None:
+        self._is_installed = False
+
+    @property
+    def is_possible(self) -> bool:
+        """Not on Windows, outside the main thread, or in a host application that uses the signal itself."""
+        if not (hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()):
+            return False
+        if not self._is_installed and signal.getsignal(signal.SIGVTALRM) in (signal.SIG_DFL, self._on_signal):
+            signal.signal(signal.SIGVTALRM, self._on_signal)
+            self._is_installed = True
+        return self._is_installed
+
+    def run[T](self, work: Callable[[], T], seconds: float) -> T:
+        """Raises Overran. Where no limit is possible, the work simply runs to its end."""
+        if not self.is_possible:
+            return work()
+        TimeLimit._deadline = thread_time() + seconds
+        signal.setitimer(signal.ITIMER_VIRTUAL, seconds, seconds)
+        try:
+            return work()
+        finally:
+            TimeLimit._deadline = None
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+    @staticmethod
+    def _on_signal(number: int, frame: FrameType | None) -> None:
+        # The timer also counts other threads' time. And an import that is broken off would never get to its end.
+        if TimeLimit._deadline is None or thread_time() < TimeLimit._deadline:
+            return
+        if not any([each.f_globals.get("__name__") == "importlib._bootstrap" for each, _ in walk_stack(frame)]):
+            TimeLimit._deadline = None
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            raise Overran
