@@ -54,6 +54,15 @@ def parsed(text: str) -> Any:
         return None
 
 
+def is_json(text: str) -> bool:
+    """Builds no value, so it needs no memory beyond a copy of the text."""
+    try:
+        msgspec.json.decode(_escaped(text), type=msgspec.Raw)
+    except msgspec.DecodeError, RecursionError:
+        return False
+    return True
+
+
 def write(value: Any) -> bytes:
     try:
         return _encode(value)

@@ -144,7 +144,7 @@ def _names(texts: Sequence[str], among: Container[Line] | None = None) -> set[in
 
 def _index(texts: Sequence[str]) -> _Index:
     characters = sum(map(len, texts))
-    key = hash((characters, *texts))
+    key = hash((*texts, *map(len, texts)))
     if (index := _INDEXES.get(key)) is not None:
         return index
     lines, line_count = named_lines(texts) if characters <= _LONGEST_TEXT else ({}, 0)

@@ -1,5 +1,6 @@
 """How OpenAI bills tools and calls, in Chat Completions and Responses alike. Fitted to recorded bills."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -71,11 +72,11 @@ def call_tokens(counter: Counter, recipient: str, author: str, arguments: str) -
 
 
 def tool_block_tokens(counter: Counter, surcharges: Surcharges, functions: list[Any]) -> int:
-    return counter.derived(_block_tokens, surcharges.tool_block, wire.write(functions))
+    return counter.derived(_block_pricer(surcharges.tool_block), wire.write(functions))
 
 
 def format_block_tokens(counter: Counter, schema_format: Any) -> int:
-    return counter.derived(_block_tokens, format_block, wire.write(schema_format))
+    return counter.derived(_block_pricer(format_block), wire.write(schema_format))
 
 
 def named_choice_tokens(counter: Counter, surcharges: Surcharges, choice: Any) -> int:
@@ -83,6 +84,7 @@ def named_choice_tokens(counter: Counter, surcharges: Surcharges, choice: Any) -
     return surcharges.named_choice + counter.count(name) if name and surcharges.named_choice is not None else 0
 
 
-def _block_tokens(counter: Counter, render: Callable[[Any], str], definitions: bytes) -> int:
-    """Takes JSON, which is quicker to write and look up than a block is to render."""
-    return counter.count(render(wire.read(definitions)))
+@functools.cache  # counts are remembered by the function's identity
+def _block_pricer(render: Callable[[Any], str]) -> Callable[[Counter, bytes], int]:
+    """It takes JSON, which is quicker to write and look up than a block is to render."""
+    return lambda counter, definitions: counter.count(render(wire.read(definitions)))

@@ -10,8 +10,8 @@ import tempfile
 import threading
 from collections.abc import Callable, Sized
 from pathlib import Path
-from typing import Any
 
+import toktok
 lazy import fastokens
 
 ENCODING = "o200k_base"
@@ -28,9 +28,8 @@ _RUN = re.compile(rf"((?:\A|{_BORDER})[{ALPHABET}]{{1,{_LONGEST_RUN}}}(?:\Z|{_BO
 class CjkRuns:
     """Loads in the background, and only in a process that meets enough such text to gain by it."""
 
-    def __init__(self, vocabulary: Any) -> None:
-        """`vocabulary` is toktok's o200k."""
-        self._loader = threading.Thread(target=self._load, args=(vocabulary,), name="cjk", daemon=False)
+    def __init__(self) -> None:
+        self._loader = threading.Thread(target=self._load, name="cjk", daemon=False)
         self._starting = threading.Lock()
         self._seen = 0
         self._encode: Callable[[str], Sized] | None = None
@@ -48,11 +47,11 @@ class CjkRuns:
             self._loader.start()
         return 0, text
 
-    def _load(self, vocabulary: Any) -> None:
-        tokens = [each for each in vocabulary.token_byte_values() if _is_needed(each)]
-        lines = [b"%b %d\n" % (base64.b64encode(token), rank) for rank, token in enumerate(tokens)]
-        # Without a folder to write to, counting simply stays as it is.
-        with contextlib.suppress(OSError), tempfile.TemporaryDirectory() as folder:
+    def _load(self) -> None:
+        # toktok has no public way to its vocabulary. Without that, or a folder to write to, counting stays as it is.
+        with contextlib.suppress(AttributeError, OSError), tempfile.TemporaryDirectory() as folder:
+            tokens = filter(_is_needed, toktok._encoding(ENCODING).token_byte_values())
+            lines = [b"%b %d\n" % (base64.b64encode(token), rank) for rank, token in enumerate(tokens)]
             ranks = Path(folder, "ranks.tiktoken")
             ranks.write_bytes(b"".join(lines))
             encode = fastokens.Tokenizer.from_tiktoken(str(ranks), encoding=ENCODING).encode_ordinary

@@ -1,7 +1,7 @@
 """A tokenizer with a bounded memory of its counts: an agent resends nearly all of its last request."""
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 
 from gateway.tokens import tokenizers
 
@@ -27,12 +27,12 @@ class Counter:
                 self._age()
         return tokens
 
-    def derived(self, compute: Callable[..., int], *arguments: Hashable) -> int:
-        """`compute(self, *arguments)`, remembered. `compute` must be a plain function of its arguments."""
-        key = hash((compute, arguments))
+    def derived(self, compute: Callable[..., int], *texts: str | bytes) -> int:
+        """`compute(self, *texts)`, remembered. `compute` must be a plain function of its arguments."""
+        key = hash((compute, *texts, *map(len, texts)))
         tokens = self._recent.get(key)
         if tokens is None:
-            tokens = self._recent[key] = self._earlier.get(key) or compute(self, *arguments)
+            tokens = self._recent[key] = self._earlier.get(key) or compute(self, *texts)
             if len(self._recent) > CACHED_COUNTS:
                 self._age()
         return tokens

@@ -3,7 +3,6 @@
 import functools
 import math
 import re
-from collections.abc import Callable
 from typing import Protocol
 
 import toktok
@@ -15,6 +14,7 @@ from gateway.tokens import cjk
 ENCODINGS = ("o200k_base", "cl100k_base")
 ESTIMATE = "estimate"
 
+_ALL = 2**40
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Both of OpenAI's encodings end a token at the end of a line, unless the next one is blank or starts with "/".
 _LINE_START = re.compile(r"[^\s/]|[ \t]+\S")
@@ -34,24 +34,23 @@ class Encoding:
     """One of OpenAI's vocabularies, from toktok's wheel. The spellings of special tokens are ordinary text."""
 
     def __init__(self, name: str) -> None:
-        # toktok's public functions wrap this object, and add a third to the time for a usual message.
-        encoding = toktok._encoding(name)
-        self._cjk = cjk.CjkRuns(encoding) if name == cjk.ENCODING else None
-        self._count: Callable[[str], int] = encoding.count
-        self._truncate: Callable[[str, int], tuple[str, int]] = encoding.truncate
+        self._name = name
+        self._cjk = cjk.CjkRuns() if name == cjk.ENCODING else None
+        self.count("")  # loads the vocabulary
 
     def count(self, text: str) -> int:
-        if text.isascii():
-            return self._count(text)
-        tokens, rest = self._cjk.take(text) if self._cjk else (0, text)
+        tokens = 0
+        if self._cjk and not text.isascii():
+            tokens, text = self._cjk.take(text)
+        # `truncate` also gives the whole count, and `batch_count` takes 45 µs to start.
         try:
-            return tokens + self._count(rest)
+            return tokens + int(toktok.truncate(text, _ALL, self._name)[1])
         except UnicodeEncodeError:
-            return tokens + self._count(_encodable(rest))
+            return tokens + self.count(_encodable(text))
 
     def fitting_length(self, text: str, tokens: int) -> int:
         try:
-            return len(self._truncate(text, tokens)[0])
+            return len(toktok.truncate(text, tokens, self._name)[0])
         except UnicodeEncodeError:
             return self.fitting_length(_encodable(text), tokens)
 

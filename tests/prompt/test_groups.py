@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.fitting import every_api, fitted, messages_of
 from tests.support.requests import chat, hit, request, say, step, words
-from tests.support.scenes import ONE_ROOM, count, either_rooms, holds, loop, results_in, seen, talk
+from tests.support.scenes import ONE_ROOM, count, either_rooms, holds, loop, part, results_in, seen, talk
 
 QUESTION = say("user", "And?")
 
@@ -70,3 +70,15 @@ def test_a_result_that_the_model_has_answered_is_old(api):
     sent = seen(api, *old, say("user", words(2000)), **ONE_ROOM)
     assert (sent[0], sent[-2]) == (old[0], old[-1])
     assert not holds(results_in(sent), words(1000))
+
+
+@every_api
+def test_an_answer_in_many_parts_is_cut_by_what_they_cost_together(api):
+    def answered(parts):
+        blocks = [part(api, f"The ferry {number} leaves at six. ") for number in range(parts)]
+        return say("user", "Tell me."), say("assistant", blocks)
+
+    *history, _ = seen(api, *answered(1500), say("user", "Why?"), memory_max_tokens=600)
+    assert 500 < count(api, *history) <= 600
+    question = say("user", words(2960))
+    assert seen(api, *answered(40), question, input_max_tokens=count(api, question) + 30)[-1] == question

@@ -1,8 +1,11 @@
 """A result that is too long for its room keeps both ends."""
 
+import functools
 import json
 import re
 
+from gateway import wire
+from gateway.prompt.json_cut import pruned
 from tests.support.fitting import every_api
 from tests.support.requests import hit, say, step, words
 from tests.support.scenes import part, results_in, seen
@@ -65,3 +68,16 @@ def test_a_hit_in_a_result_keeps_only_its_beginning(api):
     kept = cut(api, hit(f"Opening. {words(3000)} Closing."))
     assert kept.startswith("<hit>Opening.") and kept.rstrip().endswith("...</hit>")
     assert "Closing." not in kept
+
+
+def test_deep_json_is_measured_once_and_only_as_far_as_the_room(monkeypatch):
+    written = []
+    monkeypatch.setattr("gateway.wire.write", lambda value, write=wire.write: written.append(1) or write(value))
+    value = functools.reduce(lambda inner, _: {"a": inner}, range(190), [1] * 100_000)
+    assert len(json.dumps(pruned(value, 3000), separators=",:")) < 3500
+    assert len(written) < 5000
+
+
+def test_json_too_large_to_parse_keeps_both_ends_as_a_string():
+    kept = json.loads(cut("chat", json.dumps({"first": [1.5] * 500_000, "verdict": "failed"})))
+    assert kept.startswith('{"first": [1.5') and kept.endswith('"verdict": "failed"}')

@@ -16,7 +16,7 @@ PIECES = [*"水的是あア한ー々，。、“（ \n\r\t,.'/1aZéж😀\u3099\
 
 @pytest.fixture(scope="module")
 def runs():
-    loading = CjkRuns(WHOLE)
+    loading = CjkRuns()
     text = "水" * (CHARACTERS_BEFORE_LOADING + 1)
     assert loading.take(text) == (0, text)
     loading._loader.join()

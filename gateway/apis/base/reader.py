@@ -269,7 +269,9 @@ class Reader(Estimator):
                 if block.text:
                     texts.append(block.text)
         if texts:
-            turn.tokens += self._text_tokens(texts, hits)
+            turn.tokens += (tokens := self._text_tokens(texts, hits))
+            if len(texts) > 1 and not hits:
+                _share_out(tokens, prose)
         turn.prose, turn.results, turn.hits, turn.attachments = prose, results, hits, attachments
         return turn
 
@@ -290,6 +292,15 @@ class Reader(Estimator):
         if hits:
             self.additive = False  # tokens merge where the texts meet, so a hit's price depends on its neighbours
         return self.counter.joined(texts)
+
+
+def _share_out(tokens: int, prose: list[Prose]) -> None:
+    """Texts that are billed as one cost less than apart, so each gets its part of the bill and no more."""
+    apart, before, given = sum([each.tokens for each in prose]), 0, 0
+    for each in prose if apart > tokens else ():
+        before += each.tokens
+        each.tokens = before * tokens // apart - given
+        given += each.tokens
 
 
 def _is_observation(turn: Turn, marks: list[Mark | None], before: Turn) -> bool:

@@ -3,6 +3,7 @@
 import functools
 import json
 from collections.abc import Sequence
+from itertools import batched, chain
 from typing import Any
 
 from gateway import wire
@@ -91,12 +92,11 @@ class ChatReader(Reader):
             else:
                 turn.tokens += self.unknown(call) + self._call_framing
         if len(functions) > 1 and self.family.billing != "bound":
-            turn.tokens += (
-                self.counter.derived(_parallel_call_tokens, *functions) + self._call_framing + _PARALLEL_FRAMING
-            )
+            tokens = self.counter.derived(_parallel_call_tokens, *chain(*functions))
+            turn.tokens += tokens + self._call_framing + _PARALLEL_FRAMING
             return len(functions)
-        for function in functions:
-            turn.tokens += self.counter.derived(_call_tokens, function) + self._call_framing
+        for name, arguments in functions:
+            turn.tokens += self.counter.derived(_call_tokens, name, arguments) + self._call_framing
         return 0
 
     def _read_other_fields(self, turn: Turn, message: Json) -> None:
@@ -173,12 +173,12 @@ def _function_of(tool: Any) -> Any:
     return function if dig(function, "name") else None
 
 
-def _call_tokens(counter: Counter, function: tuple[str, str]) -> int:
-    name, arguments = function
+def _call_tokens(counter: Counter, name: str, arguments: str) -> int:
     return call_tokens(counter, f"functions.{name}", name, arguments)
 
 
-def _parallel_call_tokens(counter: Counter, *functions: tuple[str, str]) -> int:
+def _parallel_call_tokens(counter: Counter, *names_and_arguments: str) -> int:
+    functions = batched(names_and_arguments, 2, strict=True)
     uses = [{"recipient_name": f"functions.{name}", "parameters": normalised(text)} for name, text in functions]
     return counter.count(wire.compact({"tool_uses": uses}))
 

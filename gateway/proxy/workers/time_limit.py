@@ -4,8 +4,8 @@ import signal
 import threading
 from collections.abc import Callable
 from time import thread_time
-from types import FrameType
 from traceback import walk_stack
+from types import FrameType
 from typing import ClassVar
 
 
