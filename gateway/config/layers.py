@@ -18,12 +18,18 @@ class Budgets:
         if name != DEFAULT and name not in config.tenants:
             known = ", ".join(tenant_names(config)[:20])
             raise ConfigError(f"there is no tenant `{name}`; the config has {known}")
-        self._config = config
-        self._tenant = config.tenants.get(name) or TenantConfig()
-        self._patterns = _compiled(config.models), _compiled(self._tenant.models)
+        tenant = config.tenants.get(name) or TenantConfig()
+        # Only its own layers, as it is sent to a worker process with each large request.
+        self._chats = config.chat, tenant.chat
+        self._models = config.models, tenant.models
+        self._patterns = _compiled(config.models), _compiled(tenant.models)
         self._resolved: dict[tuple[str | None, ...], Budget] = {}
         self.base = self._resolve(None, None)
-        self.vary = bool(config.models or self._tenant.models)
+        self.vary = bool(config.models or tenant.models)
+
+    def __getstate__(self) -> dict[str, object]:
+        """It is pickled in a thread, while the event loop may add to what is resolved."""
+        return self.__dict__ | {"_resolved": {}}
 
     def for_model(self, model: str | None) -> Budget:
         if not self.vary or model is None:
@@ -33,14 +39,13 @@ class Budgets:
 
     def by_pattern(self) -> Iterator[tuple[str, Budget]]:
         """The budget of a model that is named like each pattern."""
-        for pattern in {**self._config.models, **self._tenant.models}:
+        for pattern in {**self._models[0], **self._models[1]}:
             yield pattern, self.for_model(pattern)
 
     def _resolve(self, *patterns: str | None) -> Budget:
         if (budget := self._resolved.get(patterns)) is None:
             shared, own = patterns
-            layers = [self._config.chat, self._config.models.get(shared or "")]
-            layers += [self._tenant.chat, self._tenant.models.get(own or "")]
+            layers = [self._chats[0], self._models[0].get(shared or ""), self._chats[1], self._models[1].get(own or "")]
             budget = self._resolved[patterns] = layered(layer for layer in layers if layer is not None)
         return budget
 

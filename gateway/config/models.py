@@ -77,8 +77,10 @@ class Server(Section):
     """`/metrics`, `/healthz`, `/readyz` and the explain page. Keep it private. A change takes a restart."""
     max_body_bytes: Positive = 64 * 2**20
     """The largest chat request, after decompression."""
-    max_buffered_bytes: Positive = 256 * 2**20
-    """The total size of the chat requests over 512 KiB that are in memory at once. Further ones wait."""
+    max_buffered_bytes: Positive = 128 * 2**20
+    """The total size of the chat requests over 512 KiB that are in memory at once. Further ones wait, or get 503."""
+    max_requests: Positive = 4096
+    """The requests in flight at once, streams included. Further ones wait, or get 503."""
     tenant_header: str | None = None
     """A header that holds a tenant's name. It is believed only from `trusted_peers`, and never forwarded."""
     trusted_peers: Annotated[tuple[Annotated[IPvAnyNetwork, BeforeValidator(_as_written)], ...], Listed] = ()

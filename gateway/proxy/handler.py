@@ -7,7 +7,8 @@ from aiohttp import web
 from gateway.proxy import phases
 from gateway.proxy.accounts.entry import Entry
 from gateway.proxy.failure import error_response, rejection_for
-from gateway.proxy.http.body import Lease
+from gateway.proxy.http.allowance import OVERLOADED, Lease
+from gateway.proxy.http.body import BodyLease
 from gateway.proxy.http.headers import is_dry_run, is_upgrade
 from gateway.proxy.http.routes import route_of
 from gateway.proxy.http.watchdog import Watchdog
@@ -26,7 +27,10 @@ async def handle(service: Service, request: web.BaseRequest, mount: str = "") ->
         entry.tenant = tenant = snapshot.identify(request)
         route = route_of(request, mount, tenant.upstream.base if tenant else "")
         entry.api = route.api_of(request)
-        response = await _serve(phases.accept(service, snapshot, request, tenant, route), entry)
+        inbound = phases.accept(service, snapshot, request, tenant, route)
+        with Lease(service.capacity.requests, inbound.tenant.name) as place:
+            await place.grow_to(1)
+            response = await _serve(inbound, entry)
     except Exception as error:
         response = _fail(service, request, entry, error)
     finally:
@@ -34,7 +38,7 @@ async def handle(service: Service, request: web.BaseRequest, mount: str = "") ->
         if entry.answer:
             entry.answer.release()
         service.accounts.settle(entry)
-    if service.draining:
+    if service.draining or entry.error == OVERLOADED:
         response.force_close()
     return response
 
@@ -57,7 +61,7 @@ async def _serve(inbound: Inbound, entry: Entry) -> web.StreamResponse:
 
 async def _send_fitted(inbound: Inbound, entry: Entry, watchdog: Watchdog) -> Answer:
     """Returns before the answer is relayed, so that a long stream does not keep the request in memory."""
-    with Lease(inbound.service.body_memory) as lease:
+    with BodyLease(inbound.service.capacity.bodies, inbound.tenant.name) as lease:
         body = await phases.read(inbound, lease)
         prepared = await phases.fit(inbound, body)
         entry.figures = prepared.figures
@@ -72,7 +76,7 @@ async def _send_fitted(inbound: Inbound, entry: Entry, watchdog: Watchdog) -> An
 
 
 async def _dry_run(inbound: Inbound, entry: Entry) -> web.Response:
-    with Lease(inbound.service.body_memory) as lease:
+    with BodyLease(inbound.service.capacity.bodies, inbound.tenant.name) as lease:
         prepared = await phases.fit(inbound, await phases.read(inbound, lease), dry_run=True)
     entry.figures, entry.own_status = prepared.figures, 200
     return web.Response(body=prepared.data, content_type="application/json", headers=entry.told())

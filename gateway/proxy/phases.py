@@ -12,11 +12,11 @@ from gateway.apis.base.api import Api
 from gateway.errors import BadRequest, Rejection
 from gateway.fitting.recovery import Window, revealed_window
 from gateway.proxy.accounts.quota import Reservation
-from gateway.proxy.http.body import Body, Lease, read_body, was_unpacked
+from gateway.proxy.http.body import Body, BodyLease, read_body, was_unpacked
 from gateway.proxy.http.headers import DRY_RUN, Headers, end_to_end, for_new_body, is_dry_run, is_upgrade
 from gateway.proxy.http.routes import Route
 from gateway.proxy.http.watchdog import Watchdog
-from gateway.proxy.prepare import Prepared, prepare
+from gateway.proxy.prepare import Job, Prepared, prepare
 from gateway.proxy.service import Service
 from gateway.proxy.tenants.snapshot import Snapshot, Tenant
 from gateway.proxy.upstream.client import Answer, Data
@@ -60,7 +60,7 @@ def accept(
     return Inbound(service, snapshot, request, tenant, route, api, headers)
 
 
-async def read(inbound: Inbound, lease: Lease) -> Body:
+async def read(inbound: Inbound, lease: BodyLease) -> Body:
     return await read_body(inbound.request, lease, inbound.snapshot.server.max_body_bytes)
 
 
@@ -68,9 +68,10 @@ async def fit(inbound: Inbound, body: Body, window: Window | None = None, dry_ru
     """Raises BadRequest, unless the tenant's requests are only watched."""
     tenant = inbound.tenant
     assert inbound.api is not None
-    work = functools.partial(prepare, body.plain, tenant, inbound.api, inbound.route.upstream_path, window, dry_run)
+    path, has_quota = inbound.route.upstream_path, tenant.quota is not None
+    job = Job(body.plain, inbound.api, path, tenant.name, tenant.budgets, has_quota, window, dry_run)
     try:
-        return await inbound.service.workers.run(tenant.name, len(body.plain), work)
+        return await inbound.service.workers.run(tenant.name, len(body.plain), functools.partial(prepare, job))
     except BadRequest:
         if dry_run or not tenant.is_only_watched:
             raise

@@ -7,11 +7,22 @@ from msgspec import Struct
 
 from gateway import wire
 from gateway.apis.base.api import Api
+from gateway.config.layers import Budgets
 from gateway.fitting import fit_or_refuse
 from gateway.fitting.recovery import Window
 from gateway.fitting.usage import ask_for_usage
 from gateway.proxy.accounts.entry import Figures
-from gateway.proxy.tenants.snapshot import Tenant
+
+
+class Job(Struct, frozen=True):
+    plain: bytes  # the body, unpacked
+    api: Api
+    path: str  # as the upstream reads it
+    tenant: str
+    budgets: Budgets
+    has_quota: bool
+    window: Window | None
+    dry_run: bool  # the data is then the report
 
 
 class Prepared(Struct, frozen=True):
@@ -21,17 +32,17 @@ class Prepared(Struct, frozen=True):
     asks_for_usage: bool = False  # which the client did not
 
 
-def prepare(plain: bytes, tenant: Tenant, api: Api, path: str, window: Window | None, dry_run: bool) -> Prepared:
-    """For a dry run, the data is the report. Raises BadRequest."""
-    began = perf_counter()
-    body = wire.read_request(plain)
-    model = api.model(body, path)
-    budget = tenant.budgets.for_model(model)
-    fitted = fit_or_refuse(body, budget, api, model, window)
-    asks_for_usage = tenant.quota is not None and ask_for_usage(fitted, api)
+def prepare(job: Job) -> Prepared:
+    """Raises BadRequest. It may be broken off and run again in another process, so it touches nothing else."""
+    began, api = perf_counter(), job.api
+    body = wire.read_request(job.plain)
+    model = api.model(body, job.path)
+    budget = job.budgets.for_model(model)
+    fitted = fit_or_refuse(body, budget, api, model, job.window)
+    asks_for_usage = job.has_quota and ask_for_usage(fitted, api)
     report, data = fitted.report, None
-    if dry_run:
-        data = wire.write(report.as_dict(tenant.name))
+    if job.dry_run:
+        data = wire.write(report.as_dict(job.tenant))
     elif fitted.request is not body or fitted.headers:
         data = wire.write(fitted.request)
     shadow = report.outcome == "shadow"

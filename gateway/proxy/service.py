@@ -1,4 +1,4 @@
-"""What all requests share: the current snapshot, the connections, the memory, the threads and the accounts."""
+"""What all requests share: the current snapshot, the connections, the capacity, the workers and the accounts."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -10,7 +10,7 @@ from gateway.proxy.accounts.log import Log
 from gateway.proxy.accounts.metrics import Metrics
 from gateway.proxy.accounts.quota import Quotas
 from gateway.proxy.accounts.settle import Accounts
-from gateway.proxy.http.body import BodyMemory
+from gateway.proxy.capacity import Capacity
 from gateway.proxy.tenants.snapshot import Snapshot
 from gateway.proxy.upstream.client import Pool
 from gateway.proxy.workers import Workers
@@ -25,8 +25,8 @@ class Service:
         self.quotas = Quotas(self.log)
         self.metrics = Metrics(lambda: self.snapshot, self.quotas, lambda: self.in_flight)
         self.accounts = Accounts(self.quotas, self.metrics, self.log)
-        self.body_memory = BodyMemory()
-        self.workers = Workers()
+        self.capacity = Capacity()
+        self.workers = Workers(self.capacity.left_for_workers)
         self.in_flight = 0
         self.started = False
         self.draining = False
@@ -43,11 +43,11 @@ class Service:
             self.started = False
             self.accounts.flush()
             await self.quotas.use_store(None, None)
-            self.workers.threads.shutdown(wait=False, cancel_futures=True)
+            self.workers.close()
             self.log.stop()
 
     async def adopt(self, snapshot: Snapshot) -> None:
         """Raises ConfigError, and then nothing has changed."""
         await self.quotas.use_store(snapshot.server.quota_store, snapshot.store_password)
         self.snapshot = snapshot
-        self.body_memory.limit = snapshot.server.max_buffered_bytes
+        self.capacity.adopt(snapshot.server)

@@ -79,6 +79,6 @@ def test_an_answer_in_many_parts_is_cut_by_what_they_cost_together(api):
         return say("user", "Tell me."), say("assistant", blocks)
 
     *history, _ = seen(api, *answered(1500), say("user", "Why?"), memory_max_tokens=600)
-    assert 500 < count(api, *history) <= 600
+    assert 500 < count(api, *history) - count(api) <= 600
     question = say("user", words(2960))
     assert seen(api, *answered(40), question, input_max_tokens=count(api, question) + 30)[-1] == question

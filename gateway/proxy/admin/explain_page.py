@@ -1,6 +1,6 @@
 """The explain page's files and its two endpoints. It sees only what is pasted into it, and keeps none of that."""
 
-import asyncio
+import functools
 from importlib import resources
 
 import msgspec
@@ -18,7 +18,7 @@ from gateway.config.values import as_list
 from gateway.errors import ConfigError, GatewayError, Rejection
 from gateway.fitting.trial import api_named, try_budget
 from gateway.layouts import PRESETS
-from gateway.proxy.http.body import Lease, read_body
+from gateway.proxy.http.body import BodyLease, read_body
 from gateway.proxy.service import Service
 from gateway.samples import SAMPLES
 from gateway.wire import Json
@@ -37,6 +37,7 @@ _KEYS = (
     "layouts",
 )
 
+_PAGE = "/explain"  # shares memory and workers as a tenant does, under a name that none can have
 _FILES = {
     "/": ("index.html", "text/html"),
     "/explain/page.css": ("page.css", "text/css"),
@@ -110,10 +111,10 @@ async def _explain(service: Service, request: web.Request) -> bytes:
     if not (tenant := snapshot.tenants.get(query.get("tenant", ""))):
         raise Rejection(400, "unknown_tenant", "The config has no such tenant; reload the page.")
     api, overrides = api_named(query.get("api")), _Overrides(query.get("overrides", "{}"))
-    with Lease(service.body_memory) as lease:
+    with BodyLease(service.capacity.bodies, _PAGE) as lease:
         body = await read_body(request, lease, snapshot.server.max_body_bytes)
         arguments = body.plain, tenant.name, tenant.budgets, api, overrides
-        return await asyncio.get_running_loop().run_in_executor(service.workers.threads, _explanation, *arguments)
+        return await service.workers.run(_PAGE, len(body.plain), functools.partial(_explanation, *arguments))
 
 
 def _explanation(data: bytes, tenant: str, budgets: Budgets, api: Api | None, overrides: _Overrides) -> bytes:

@@ -8,14 +8,16 @@ from msgspec import Struct
 
 from gateway.errors import Rejection
 
+OVERLOADED = "overloaded"
+
 # A tenant may hold this many times what it leaves free: three quarters when alone, and less among others.
 _GREED = 3
 _PATIENCE_SECONDS = 8
-MOST_WAITING = 128  # each keeps a connection and what it has read
+_MOST_WAITING = 128  # each keeps a connection and what it has read
 
 
 def overloaded(cause: str) -> Rejection:
-    return Rejection(503, "overloaded", f"The gateway is overloaded: {cause}. Try again soon.", {"retry-after": "2"})
+    return Rejection(503, OVERLOADED, f"The gateway is overloaded: {cause}. Try again soon.", {"retry-after": "2"})
 
 
 class _Waiter(Struct, eq=False):
@@ -27,7 +29,7 @@ class _Waiter(Struct, eq=False):
 class Allowance:
     """`shortage` says what has run out, to a caller that is turned away."""
 
-    def __init__(self, shortage: str, limit: int = 0, most_waiting: int = MOST_WAITING) -> None:
+    def __init__(self, shortage: str, limit: int = 0, most_waiting: int = _MOST_WAITING) -> None:
         self.shortage = shortage
         self.limit = limit
         self.held = 0

@@ -21,7 +21,6 @@ class Workers:
     """
 
     def __init__(self, memory_limit: Callable[[], int]) -> None:
-        self.largest_on_loop = LARGE_BYTES
         self._pool = Pool(memory_limit)
         self._time_limit = TimeLimit()
         self._spent_until: dict[str, float] = {}  # by tenant: the moment from which it has been earning
@@ -30,7 +29,7 @@ class Workers:
         """`work` may be broken off and run again, and it and its result must be picklable. Raises Rejection."""
         began = perf_counter()
         left = min((began - self._spent_until.get(tenant, 0)) * _EARNING, _LONGEST_STALL_SECONDS)
-        if size <= SMALL_BYTES or (size <= self.largest_on_loop and left > 0 and self._time_limit.is_possible):
+        if size <= SMALL_BYTES or (size <= LARGE_BYTES and left > 0 and self._time_limit.is_possible):
             try:
                 return self._time_limit.run(work, max(left, _SHORTEST_TRY_SECONDS))
             except Overran:

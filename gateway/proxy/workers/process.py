@@ -49,10 +49,12 @@ class Worker:
             pickle.dump(work, to_worker)
             to_worker.flush()
             outcome: list[Any] = pickle.load(from_worker)
-        except OSError, EOFError, ValueError, pickle.UnpicklingError:
+        except Exception as error:  # half a message may be in the pipe
             self._process.kill()
             self._close()
-            raise WorkerDied from None
+            if isinstance(error, OSError | EOFError | ValueError | pickle.UnpicklingError):
+                raise WorkerDied from None
+            raise
         finally:
             self._is_running = False
         if isinstance(outcome[0], Exception):

@@ -3,7 +3,6 @@ import json
 
 import pytest
 
-from gateway.proxy.http.body import BodyMemory
 from tests.support.gateways import eventually
 from tests.support.requests import PATHS, chat, oversized, say
 from tests.support.upstream import answer
@@ -26,7 +25,7 @@ async def test_a_body_may_arrive_a_byte_at_a_time(start, upstream):
 
 
 @pytest.mark.parametrize(
-    ("limit", "sent"), [("_SILENCE_SECONDS", 1), ("_SILENCE_SECONDS", 600_000), ("_LARGE_BODY_SECONDS", 10**6)]
+    ("limit", "sent"), [("_SILENCE_SECONDS", 1), ("_SILENCE_SECONDS", 600_000), ("_ARRIVAL_SECONDS", 10**6)]
 )
 async def test_a_body_that_stops_or_takes_too_long_is_408(start, monkeypatch, limit, sent):
     monkeypatch.setattr(f"gateway.proxy.http.body.{limit}", 0.1 if limit == "_SILENCE_SECONDS" else -1)
@@ -49,7 +48,7 @@ async def test_large_bodies_wait_for_memory_and_small_ones_do_not(start, upstrea
         return await answer()(arrived)
 
     upstream.script = [held, held]
-    gateway = await start(server={"max_buffered_bytes": 2_000_000})
+    gateway = await start(server={"max_buffered_bytes": 2_600_000})
     large = encoded(oversized()) + b" " * 900_000
     sending = [asyncio.create_task(gateway.send(large)) for _ in range(6)]
     await eventually(lambda: len(upstream.arrivals) == 2)
@@ -75,36 +74,3 @@ async def test_a_client_that_asks_is_told_to_go_on_once_it_is_known(start):
     async with connected(strict.url) as (reader, writer):
         writer.write(head(PATHS["chat"], 100, b"Expect: 100-continue"))
         assert await status_of(reader) == 401
-
-
-async def taking(memory, size):
-    """A task that has asked for the bytes. No socket can time a cancellation to one turn of the loop."""
-    task = asyncio.create_task(memory.take(size))
-    await asyncio.sleep(0)  # only lets the task run
-    return task
-
-
-@pytest.fixture
-async def memory():
-    """Ten bytes, of which six are held."""
-    memory = BodyMemory()
-    memory.limit = 10
-    await memory.take(6)
-    return memory
-
-
-async def test_a_waiter_that_leaves_lets_the_next_in_and_frees_nothing_that_it_never_held(memory):
-    leaving, fitting, beyond = [await taking(memory, size) for size in (8, 4, 1)]
-    assert not fitting.done()
-    leaving.cancel()
-    await asyncio.wait([leaving])
-    assert (leaving.cancelled(), fitting.done(), beyond.done()) == (True, True, False)
-    beyond.cancel()
-
-
-async def test_a_waiter_that_leaves_just_after_its_grant_gives_the_bytes_back(memory):
-    leaving = await taking(memory, 8)
-    memory.give_back(6)
-    leaving.cancel()
-    await asyncio.wait([leaving])
-    assert (leaving.cancelled(), (await taking(memory, 10)).done()) == (True, True)
