@@ -1,6 +1,6 @@
 """Compares the gateway's counts with what providers billed: `python benchmarks/counting.py RECORDINGS.jsonl[.gz]`.
 
-A line holds `request`, `dialect` (chat, responses, or messages or anthropic) and `prompt_tokens`. It may also hold
+A line holds `request`, `dialect` (an API's name, or anthropic) and `prompt_tokens`. It may also hold `path`;
 `response_model`, which outranks the request's model; `status`; and `opaque`, when the bill covers more than the body.
 """
 
@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import gateway
+from gateway.apis import APIS, api_at
+from gateway.fitting import fit_or_refuse
 from gateway.tokens.families import family_of
 
 SAFETY_TOKENS = 200
@@ -40,9 +42,10 @@ def recordings(path: Path) -> Iterator[dict[str, Any]]:
 def measure(path: Path, field: str | None) -> dict[str, list[Count]]:
     groups = defaultdict[str, list[Count]](list)
     for row in recordings(path):
-        model = row.get("response_model") or row["request"].get("model") or ""
-        api = "messages" if row["dialect"] == "anthropic" else row["dialect"]
-        counted = gateway.fit(row["request"] | {"model": model}, gateway.Budget(), api).report.tokens.before
+        path = row.get("path", "").lower()
+        api = api_at(path) or APIS["messages" if row["dialect"] == "anthropic" else row["dialect"]]
+        model = row.get("response_model") or api.model(row["request"], path) or ""
+        counted = fit_or_refuse(row["request"], gateway.Budget(), api, model).report.tokens.before
         family = family_of(model)
         kind = "bounded" if family.billing == "bound" else "OpenAI"
         name = str(row.get(field)).partition(":")[0] if field else family.name

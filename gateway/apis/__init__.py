@@ -4,17 +4,19 @@ from collections.abc import Mapping
 
 from gateway.apis.base.api import Api
 from gateway.apis.chat import ChatApi
+from gateway.apis.gemini import GeminiApi
 from gateway.apis.messages import MessagesApi
+from gateway.apis.ollama import OllamaApi
 from gateway.apis.responses import ResponsesApi
 from gateway.wire import Json
 
-APIS: dict[str, Api] = {api.name: api for api in (ChatApi(), ResponsesApi(), MessagesApi())}
+APIS: dict[str, Api] = {api.name: api for api in (ChatApi(), ResponsesApi(), MessagesApi(), GeminiApi(), OllamaApi())}
 DEFAULT_API = APIS["chat"]
 
 
 def api_at(path: str) -> Api | None:
     """`path` is decoded, and in lower case."""
-    return next((api for api in APIS.values() if api.serves(path)), None)
+    return next(filter(None, (api.at(path) for api in APIS.values())), None)
 
 
 def api_resembling(body: Json) -> Api:

@@ -14,6 +14,7 @@ from gateway.errors import BadRequest, PromptTooLong
 from gateway.fitting.model_budget import model_budget
 from gateway.fitting.recovery import Window
 from gateway.fitting.report import Outcome, Report, Tokens
+from gateway.fitting.server_window import within_server_window
 from gateway.fitting.trim import arranged, trim
 from gateway.prompt.arrange import Prompt
 from gateway.tokens.families import Family, family_of
@@ -30,16 +31,17 @@ class Fitted(Struct):
     """Values to add to the request's headers."""
 
 
-def fit(body: Json, budget: Budget, api: str = DEFAULT_API.name) -> Fitted:
+def fit(body: Json, budget: Budget, api: str = DEFAULT_API.name, model: str | None = None) -> Fitted:
     """Fits `body`, a request of the API `api`, to the budget, and leaves `body` alone.
 
+    `model` is for an API that names it in the path, such as Gemini. It outranks one in `body`.
     Raises `PromptTooLong` when the pinned text alone does not fit, and `BadRequest` when `body` cannot be read.
     """
     if api not in APIS:
         raise ValueError(f"api must be one of {', '.join(APIS)}, not {api!r}")
     if not isinstance(body, dict):
         raise BadRequest("the request must be a dict")
-    fitted = fit_or_refuse(body, budget, APIS[api], APIS[api].model(body))
+    fitted = fit_or_refuse(body, budget, APIS[api], model or APIS[api].model(body))
     if fitted.report.outcome == "refused":
         raise PromptTooLong(fitted.report.refusal)
     return fitted
@@ -49,6 +51,8 @@ def fit_or_refuse(body: Json, budget: Budget, api: Api, model: str | None, windo
     """As `fit`, but a refusal is an outcome. `window` narrows the budget after an overflow."""
     if budget.mode == "off":
         budget = Budget.model_construct(**{key: getattr(budget, key) for key in _COUNTING_KEYS})
+    elif own_window := api.window(body):
+        budget = within_server_window(budget, own_window)
     family = family_of(model or "")
     for_model = model_budget(budget, family)
     reading = api.read(body, for_model.meter)

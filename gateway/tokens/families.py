@@ -41,6 +41,7 @@ class Family(msgspec.Struct, frozen=True, cache_hash=True):
     hidden_thinking: int = 0  # when the request turns it on
     hidden_citations: int = 0  # when any source may be cited
     hidden_call: int = 0  # for each call in the conversation
+    signature_characters: float = 0  # of a thought signature for each billed token, where those are billed
     reasons: bool = False  # thinks unless told not to
     modern_cap: bool = False  # refuses `max_tokens`
     max_output: int | None = None
@@ -107,6 +108,8 @@ _CLAUDE_5 = replace(_CLAUDE_4_8, reasons=True)
 
 _DEEPSEEK = replace(UNKNOWN, name="deepseek", hidden=0, hidden_tools=240, hidden_call=45, demands_reasoning=True)
 _GEMINI = replace(UNKNOWN, name="gemini", hidden=0, hidden_tools=30)
+_GEMINI_2_5 = replace(_GEMINI, reasons=True, images=Patches(0, base=258))
+_GEMINI_3 = replace(_GEMINI_2_5, signature_characters=4.7, images=Patches(0, base=1120))
 _GROK = replace(UNKNOWN, name="grok", hidden=190, hidden_tools=50, reasons=True)
 _LLAMA = replace(UNKNOWN, name="llama", scale=1.06, hidden=30)
 _MISTRAL = replace(UNKNOWN, name="mistral", scale=1.2, hidden=8, hidden_tools=20, hidden_call=15)
@@ -150,7 +153,8 @@ _FAMILIES = (
     (r"claude", _CLAUDE_4_5),
     (r"deepseek-(r1|v[4-9]|flash)", replace(_DEEPSEEK, reasons=True)),
     (r"deepseek", _DEEPSEEK),
-    (r"gemini-(2\.5|[3-9]|(pro|flash)-latest)", replace(_GEMINI, reasons=True)),
+    (r"gemini-([3-9]|(pro|flash|flash-lite)-latest)", _GEMINI_3),
+    (r"gemini-2\.5", _GEMINI_2_5),
     (r"gemini", _GEMINI),
     (r"grok-4(-0709|-latest)?$", replace(_GROK, hidden=690)),
     (r"grok-[-.\d]+-fast", replace(_GROK, hidden=10, hidden_tools=150)),

@@ -80,8 +80,8 @@ class MadeUpApi(Api):
     event_prefix = b""
     usage_sign = re.compile(rb'"spent"')
 
-    def serves(self, path):
-        return bool(ROUTE.search(path))
+    def at(self, path):
+        return self if ROUTE.search(path) else None
 
     def resembles(self, body):
         return "contents" in body
@@ -89,8 +89,8 @@ class MadeUpApi(Api):
     def model(self, body, path=""):
         return found[1] if (found := ROUTE.search(path)) else None
 
-    def edits(self, changes):
-        edits = super().edits(changes)
+    def edits(self, body, changes):
+        edits = super().edits(body, changes)
         return [Put(edit.path, as_object(edit.value)) if edit.path[-1] == "response" else edit for edit in edits]
 
     def error(self, status, code, message):

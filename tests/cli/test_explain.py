@@ -100,7 +100,7 @@ def test_standard_input_and_an_ascii_terminal():
         (b'{"model": "gpt-4o"}', [], "messages"),
         (b'{"messages": [], "messages": []}', [], "duplicate"),
         (b'{"messages": []}\n{"messages": []}\n', [], "gateway replay"),
-        (b"{}", ["--api", "gemini"], "chat, responses, messages"),
+        (b"{}", ["--api", "cohere"], "chat, responses, messages"),
         (b"{}", ["--tenant", "acme"], "--config"),
     ],
 )

@@ -49,9 +49,12 @@ class Api:
 
     # Which requests are this API's, and what they ask for. A `path` is decoded, and in lower case.
 
-    def serves(self, path: str) -> bool:
-        """Any prefix will do, as providers mount an API wherever they like."""
-        return path.endswith(self.path.removeprefix("/v1"))
+    def at(self, path: str) -> Api | None:
+        """This API if it is served there, or a variant of the same `name`, such as a cloud's.
+
+        Any prefix will do, as providers mount an API wherever they like.
+        """
+        return self if path.endswith(self.path.removeprefix("/v1")) else None
 
     def resembles(self, body: Json) -> bool:
         """Whether a request without a path shows a sign of this API alone."""
@@ -67,6 +70,10 @@ class Api:
             return family.reasons
         switched_off = "none" in (effort, dig(reasoning, "effort")) or dig(thinking, "type") == "disabled"
         return not switched_off and dig(reasoning, "enabled") is not False
+
+    def window(self, body: Json) -> int | None:
+        """The limit on prompt plus cap that a request sets for itself."""
+        return None
 
     def replies(self, body: Json) -> int:
         return 1
@@ -86,7 +93,7 @@ class Api:
 
         The next trims will leave all up to `border` as it is.
         """
-        body, edits = reading.body, self.edits(to_whole_strings(changes))
+        body, edits = reading.body, self.edits(reading.body, to_whole_strings(changes))
         repairs: dict[str, Sequence[Edit]] = {}
         made = edits
         for rule in reading.repair_rules:  # each sees what the ones before it have removed
@@ -100,7 +107,7 @@ class Api:
         """For a provider that caches a prompt's beginning only where it is told to."""
         return {}
 
-    def edits(self, changes: Sequence[Change]) -> list[Edit]:
+    def edits(self, body: Json, changes: Sequence[Change]) -> list[Edit]:
         edits: list[Edit] = []
         for change in changes:
             part, text = change.part, change.text

@@ -122,7 +122,10 @@ class Reader(Estimator):
         return messages
 
     def turn(self, index: int, role: Role, content: Any, path: Path, place: Place | None, framing: int) -> Turn:
-        """`path` is that of `content`, and `place` says which layouts to look for hits in."""
+        """`path` is that of `content`, and `place` says which layouts to look for hits in.
+
+        Here and in `result`, `content` may also be a tuple of the parts that an API's reader has made of it.
+        """
         at = path[:2]  # the message
         if type(content) is str:
             if place and (spans := self.finder.find(content, place)):
@@ -132,6 +135,8 @@ class Reader(Estimator):
             return Turn(at, framing + tokens, index, role, (Prose(path, tokens, content, content, self.counter),))
         if isinstance(content, list):
             return self._turn_of_blocks(Turn(at, framing, index, role), self._blocks(content, path), place)
+        if type(content) is tuple:
+            return self._turn_of_blocks(Turn(at, framing, index, role), list(content), place)
         return Turn(at, framing + self.price(content), index, role)
 
     def from_user(self, turn: Turn, content: Any, path: Path) -> Turn:
@@ -166,8 +171,8 @@ class Reader(Estimator):
     def result(self, content: Any, path: Path, call_id: Any) -> Result:
         if type(content) is str:
             tokens = self.count(content)
-        elif isinstance(content, list):
-            content = self._blocks(content, path)
+        elif isinstance(content, list | tuple):
+            content = self._blocks(content, path) if isinstance(content, list) else list(content)
             tokens = self._tokens_of(content)
         else:
             tokens, content = self.price(content), None

@@ -1,5 +1,6 @@
 """Anthropic Messages."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from gateway.prompt.turns import Turn
 from gateway.tokens.families import Family
 from gateway.wire import Json, amount, dig, listed
 
+_VERTEX_ROUTE = re.compile(r"/publishers/anthropic/models/(?!count-tokens:)([^/]+):(?:stream)?rawpredict$")
 _OWN_BLOCKS = ("tool_use", "tool_result", "image", "document", "search_result", "redacted_thinking")
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 413: "request_too_large", 429: "rate_limit_error"}
@@ -44,13 +46,14 @@ class MessagesApi(Api):
     client_header = "anthropic-version"
     reply_keys = ("text", "thinking", "name", "partial_json")
 
-    def serves(self, path: str) -> bool:
+    def at(self, path: str) -> Api | None:
         """With its version, as OpenAI's threads have `messages` too."""
-        return path.endswith(self.path)
+        return self if path.endswith(self.path) else _ON_VERTEX if _VERTEX_ROUTE.search(path) else None
 
     def resembles(self, body: Json) -> bool:
         return (
             "system" in body
+            or "anthropic_version" in body
             or any(dig(tool, "input_schema") for tool in listed(body.get("tools")))
             or any(block.get("type") in _OWN_BLOCKS for _, block in blocks_of(body))
         )
@@ -96,6 +99,17 @@ class MessagesApi(Api):
 
     def stopped_at_cap(self, event: Json) -> bool:
         return bool(dig(event.get("delta", event), "stop_reason") == "max_tokens")
+
+
+class MessagesOnVertex(MessagesApi):
+    key_header = "authorization"
+
+    def model(self, body: Json, path: str = "") -> str | None:
+        found = _VERTEX_ROUTE.search(path)
+        return found[1] if found else super().model(body)
+
+
+_ON_VERTEX = MessagesOnVertex()
 
 
 def _usage_of_a_pass(reported: Any) -> Usage:

@@ -1,11 +1,12 @@
 """OpenAI Responses."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from gateway.apis.base.api import Api, Usage
-from gateway.apis.base.cap import CapFields
+from gateway.apis.base.cap import CapFields, Ceiling
+from gateway.apis.base.edits import Draft
 from gateway.apis.openai_usage import read_usage
-from gateway.apis.responses.echo import ResponsesEcho
+from gateway.apis.responses.echo import CompactionEcho, ResponsesEcho
 from gateway.apis.responses.reader import ResponsesReader
 from gateway.wire import Json, dig
 
@@ -15,16 +16,32 @@ class ResponsesCap(CapFields):
     least = 16
 
 
+class NoCap(CapFields):
+    paths = ()
+
+    def capped(self, draft: Draft, ceiling: Ceiling) -> tuple[Draft, int | None]:
+        return draft, None
+
+
+class CompactionReader(ResponsesReader):
+    def read(self) -> None:
+        super().read()
+        self.asks_for_summary = True
+
+
 class ResponsesApi(Api):
     name = "responses"
     path = "/v1/responses"
     turns_key = "input"
     prompt_keys = frozenset(("input", "instructions", "tools", "text", "prompt"))
     reader = ResponsesReader
-    cap = ResponsesCap()
+    cap: ClassVar[CapFields] = ResponsesCap()
     echo = ResponsesEcho()
     reply_keys = ("text", "refusal", "arguments", "input")
     streamed_reply_keys = ("delta",)  # later events repeat the text under the other keys
+
+    def at(self, path: str) -> Api | None:
+        return _COMPACTION if path.endswith("/responses/compact") else super().at(path)
 
     def resembles(self, body: Json) -> bool:
         return "input" in body and "messages" not in body
@@ -40,3 +57,14 @@ class ResponsesApi(Api):
 
     def stopped_at_cap(self, event: Json) -> bool:
         return bool(dig(event.get("response", event), "incomplete_details", "reason") == "max_output_tokens")
+
+
+class CompactionApi(ResponsesApi):
+    """`/responses/compact` is billed as a response is, but refuses a cap."""
+
+    reader = CompactionReader
+    cap = NoCap()
+    echo = CompactionEcho()
+
+
+_COMPACTION = CompactionApi()

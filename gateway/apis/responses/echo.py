@@ -46,3 +46,22 @@ class ResponsesEcho(Echo):
 
     def text_in(self, answer: Json) -> str:
         return str(answer["output"][0]["content"][0]["text"])
+
+
+class CompactionEcho(ResponsesEcho):
+    def streams(self, request: Json, path: str) -> bool:
+        return False
+
+    def answer(self, reply: Reply) -> Json:
+        summary = {"type": "compaction", "id": "cmp_echo", "encrypted_content": reply.text}
+        usage = super().answer(reply)["usage"]
+        return {
+            "id": "resp_echo",
+            "object": "response.compaction",
+            "created_at": 0,
+            "output": [summary],
+            "usage": usage,
+        }
+
+    def text_in(self, answer: Json) -> str:
+        return str(answer["output"][0]["encrypted_content"])

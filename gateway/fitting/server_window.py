@@ -1,0 +1,28 @@
+"""The window of a server that cuts longer prompts in silence, as Ollama does."""
+
+import functools
+
+from gateway.config.budget import Budget
+
+_LIMITS = (
+    *("input_max_tokens", "response_max_tokens", "context_max_tokens", "memory_max_tokens"),
+    *("context_max_chunks", "history_window_turns", "context_window"),
+)
+_SAFETY_SHARE = 4  # the margin takes at most a quarter of the window
+
+
+def sets_limits(budget: Budget) -> bool:
+    return budget.mode != "off" and any([getattr(budget, key) is not None for key in _LIMITS])
+
+
+@functools.lru_cache(maxsize=256)
+def within_server_window(budget: Budget, window: int) -> Budget:
+    """The budget with this as its `context_window`. The reserve shrinks until it leaves the prompt half the room."""
+    if not sets_limits(budget) or window >= (budget.context_window or window + 1):
+        return budget
+    keys: dict[str, int] = {"context_window": window}
+    if window < (budget.input_max_tokens or window + 1):
+        keys["prompt_safety_tokens"] = safety = min(budget.prompt_safety_tokens or 0, window // _SAFETY_SHARE)
+        if budget.response_max_tokens:
+            keys["response_max_tokens"] = min(budget.response_max_tokens, max((window - safety) // 2, 1))
+    return budget.model_copy(update=keys)
