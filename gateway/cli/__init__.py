@@ -28,6 +28,9 @@ def parser() -> argparse.ArgumentParser:
 
     explain = command("explain", "show what a budget does to one request")
     explain.add_argument("file", metavar="REQUEST.json", help="a request's body, or - for standard input")
+    explain.add_argument("--diff", action="store_true", help="show the conversation, and mark the words that are lost")
+    explain.add_argument("--full", action="store_true", help="as --diff, but fold no long text and no run of messages")
+    explain.add_argument("--model", metavar="NAME", help="for an API that names the model in its path")
     replay = command("replay", "show what a budget does to a log of requests")
     replay.add_argument("file", metavar="REQUESTS.jsonl", help="one request a line, or - for standard input")
     for trial in (explain, replay):

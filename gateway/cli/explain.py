@@ -1,20 +1,28 @@
 """`gateway explain`"""
 
 import argparse
+import sys
 import textwrap
 from collections.abc import Iterator
 
 from gateway import wire
 from gateway.cli import printable
+from gateway.cli.diff import diff_lines
 from gateway.cli.inputs import ONLY_COUNTED, config_of, opened
-from gateway.cli.terminal import LEGEND, bar, counted, print_json, shortened, table
+from gateway.cli.terminal import LEGEND, bar, counted, has_colour, print_json, table, text_width, told_apart
 from gateway.config.layers import Budgets
 from gateway.errors import BadRequest
+from gateway.explaining.conversation import conversation
+from gateway.explaining.folding import folded
+from gateway.explaining.remedies import Remedies, remedies
+from gateway.explaining.wording import notes
 from gateway.fitting.report import Item, Report
 from gateway.fitting.trial import Trial, api_named, try_budget
 
 _MOST_LIKE_ROWS = 5
 _LONGEST_NAME = 24
+
+_Row = tuple[Item, str, str]  # with its short name, and the keys to raise
 
 
 def run(options: argparse.Namespace) -> None:
@@ -22,17 +30,27 @@ def run(options: argparse.Namespace) -> None:
     with opened(options.file) as file:
         data = file.read()
     try:
-        trial = try_budget(wire.read_request(data), budgets, api)
+        trial = try_budget(wire.read_request(data), budgets, api, model=options.model)
     except BadRequest as error:
         hint = "; for a log of requests use `gateway replay`" if "trailing characters" in str(error) else ""
         raise BadRequest(f"{options.file}: {error}{hint}") from None
     if options.json:
         print_json(trial.report.as_dict(options.tenant))
         return
-    notes = [*_notes(trial), *([] if options.config else [ONLY_COUNTED])]
-    wrapped = [textwrap.fill(printable(note), 100) for note in notes]
-    blocks = [_heading(trial, options.tenant), _bars(trial.report), _items(trial.report.items), *wrapped]
-    print("\n\n".join(filter(None, blocks)))
+    _print(trial, options.tenant, options)
+
+
+def _print(trial: Trial, tenant: str, options: argparse.Namespace) -> None:
+    found = remedies(trial)
+    print(_heading(trial, tenant), _bars(trial.report), sep="\n\n")
+    if options.diff or options.full:
+        messages = conversation(trial, found.keys)
+        lines = diff_lines(messages if options.full else folded(messages), text_width(), has_colour())
+        sys.stdout.writelines(f"{line}\n" for line in lines)
+    elif items := _items(trial.report, found):
+        print(f"\n{items}")
+    for text in [*_notes(trial, found), *([] if options.config else [ONLY_COUNTED])]:
+        print(f"\n{_wrapped(text)}")
 
 
 def _heading(trial: Trial, tenant: str) -> str:
@@ -42,10 +60,10 @@ def _heading(trial: Trial, tenant: str) -> str:
     sizes = f"{tokens.before:,} -> {tokens.after:,} prompt tokens"
     if report.refusal:
         sizes = f"{tokens.before:,} prompt tokens, of which {tokens.after:,} cannot be cut"
+    api = f"{trial.api.name} API" + " (a guess; --api names another)" * trial.api_is_guess
     counting = "counted exactly" if tokens.exact else "estimated"
     return (
-        f"{report.outcome}: {sizes} ({limit}){cap}\n"
-        f"tenant {printable(tenant)}, {trial.api.name} API, {counting} ({report.tokenizer})"
+        f"{report.outcome}: {sizes} ({limit}){cap}\ntenant {printable(tenant)}, {api}, {counting} ({report.tokenizer})"
     )
 
 
@@ -59,38 +77,44 @@ def _bars(report: Report) -> str:
     return table(rows, numeric=(2, 3, 4))
 
 
-def _items(items: list[Item]) -> str:
-    rows = [_row(group) for group in _folded(items)]
-    return table([["item", "tokens", "kept", "action", "key to raise"], *rows], numeric=(1, 2)) if rows else ""
+def _items(report: Report, found: Remedies) -> str:
+    items = report.items
+    names = told_apart([item.id for item in items], _LONGEST_NAME)
+    keys = [", ".join(found.keys.get(part, ())) for part in report.item_parts()]
+    rows = [_row(group) for group in _alike(list(zip(items, names, keys, strict=True)))]
+    return table([["item", "tokens", "kept", "action", "keys to raise"], *rows], numeric=(1, 2)) if rows else ""
 
 
-def _folded(items: list[Item]) -> Iterator[list[Item]]:
+def _alike(rows: list[_Row]) -> Iterator[list[_Row]]:
     """Many items with one fate share a row, adjacent or not: in an agent's loop calls and results alternate."""
-    alike: dict[tuple[str, str, str | None], list[Item]] = {}
-    for item in items:
-        alike.setdefault((item.kind, item.action, item.reason), []).append(item)
-    for item in items:
-        group = alike[item.kind, item.action, item.reason]
+    alike: dict[tuple[str, str, str], list[_Row]] = {}
+    for item, name, keys in rows:
+        alike.setdefault((item.kind, item.action, keys), []).append((item, name, keys))
+    for item, name, keys in rows:
+        group = alike[item.kind, item.action, keys]
         if len(group) <= _MOST_LIKE_ROWS:
-            yield [item]
-        elif item is group[0]:
+            yield [(item, name, keys)]
+        elif item is group[0][0]:
             yield group
 
 
-def _row(group: list[Item]) -> list[str]:
-    first, last = (shortened(item.id, _LONGEST_NAME) for item in (group[0], group[-1]))
-    kind = group[0].kind
+def _row(group: list[_Row]) -> list[str]:
+    (item, first, keys), last = group[0], group[-1][1]
+    kind = item.kind
     name = f"{counted(len(group), kind)}: {first} .. {last}" if group[1:] else f"{kind.replace('_', ' ')} {first}"
-    tokens, kept = sum(item.tokens for item in group), sum(item.kept_tokens for item in group)
-    return [name, f"{tokens:,}", f"{kept:,}", group[0].action, group[0].reason or ""]
+    tokens, kept = sum(row[0].tokens for row in group), sum(row[0].kept_tokens for row in group)
+    return [name, f"{tokens:,}", f"{kept:,}", item.action, keys]
 
 
-def _notes(trial: Trial) -> Iterator[str]:
-    if trial.report.refusal:
-        yield trial.report.refusal  # which names the preset itself
-    elif presets := trial.report.presets:
-        yield f"No hits were recognised. The setting `layouts: [{presets[0]}]` would find some."
-    if trial.budget.mode == "shadow":
-        yield "`mode: shadow` forwards the original request; this is what `enforce` would do."
-    elif trial.budget.mode == "off":
-        yield "`mode: off` only relays, so tokens are only counted."
+def _notes(trial: Trial, found: Remedies) -> Iterator[str]:
+    for note in notes(trial, found):
+        yield note.text
+        if note.quote:
+            yield f'The client is told: "{note.quote}"'
+
+
+def _wrapped(note: str) -> str:
+    """No line ends inside a setting, so that it can be copied."""
+    spans = printable(note).split("`")
+    spans[1::2] = [span.replace(" ", "\xa0") for span in spans[1::2]]
+    return textwrap.fill("`".join(spans), text_width(), break_on_hyphens=False).replace("\xa0", " ")

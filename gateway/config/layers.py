@@ -4,11 +4,18 @@ import fnmatch
 import re
 from collections.abc import Iterator
 
-from gateway.config.budget import Budget, layered
+from msgspec import Struct
+
+from gateway.config.budget import Budget, BudgetKeys, layered
 from gateway.config.models import DEFAULT, ByModel, Config, TenantConfig
 from gateway.errors import ConfigError
 
 _LONGEST_MODEL = 512  # characters that are matched
+
+
+class Layer(Struct, frozen=True):
+    path: tuple[str, ...]  # of its section in the config file
+    keys: BudgetKeys
 
 
 class Budgets:
@@ -20,6 +27,7 @@ class Budgets:
             raise ConfigError(f"there is no tenant `{name}`; the config has {known}")
         tenant = config.tenants.get(name) or TenantConfig()
         # Only its own layers, as it is sent to a worker process with each large request.
+        self._paths = (), ("tenants", name)
         self._chats = config.chat, tenant.chat
         self._models = config.models, tenant.models
         self._patterns = _compiled(config.models), _compiled(tenant.models)
@@ -34,8 +42,11 @@ class Budgets:
     def for_model(self, model: str | None) -> Budget:
         if not self.vary or model is None:
             return self.base
-        model = model[:_LONGEST_MODEL]
-        return self._resolve(*(next((text for text, p in some if p.match(model)), None) for some in self._patterns))
+        return self._resolve(*self._matching(model))
+
+    def layers(self, model: str | None) -> list[Layer]:
+        """Those that make the model's budget, of which later ones win."""
+        return self._layers(None, None) if model is None else self._layers(*self._matching(model))
 
     def by_pattern(self) -> Iterator[tuple[str, Budget]]:
         """The budget of a model that is named like each pattern."""
@@ -44,10 +55,20 @@ class Budgets:
 
     def _resolve(self, *patterns: str | None) -> Budget:
         if (budget := self._resolved.get(patterns)) is None:
-            shared, own = patterns
-            layers = [self._chats[0], self._models[0].get(shared or ""), self._chats[1], self._models[1].get(own or "")]
-            budget = self._resolved[patterns] = layered(layer for layer in layers if layer is not None)
+            budget = self._resolved[patterns] = layered(layer.keys for layer in self._layers(*patterns))
         return budget
+
+    def _matching(self, model: str) -> list[str | None]:
+        model = model[:_LONGEST_MODEL]
+        return [next((text for text, p in some if p.match(model)), None) for some in self._patterns]
+
+    def _layers(self, *patterns: str | None) -> list[Layer]:
+        layers = []
+        for path, chat, models, pattern in zip(self._paths, self._chats, self._models, patterns, strict=True):
+            layers.append(Layer((*path, "chat"), chat))
+            if pattern is not None:
+                layers.append(Layer((*path, "models", pattern), models[pattern]))
+        return layers
 
 
 def tenant_names(config: Config) -> list[str]:

@@ -128,6 +128,10 @@ class Report:
             for name, d in self._named_decisions()
         ]
 
+    def item_parts(self) -> list[PartId]:
+        """The part that each of `items` stands for."""
+        return [decision.part.id for _, decision in self._named_decisions()]
+
     @property
     def presets(self) -> list[str]:
         """The presets that would find hits, where none were recognised."""

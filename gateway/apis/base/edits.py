@@ -60,7 +60,7 @@ class Draft(Struct, frozen=True):
         for name, needed in repairs.items():
             if needed:
                 edits = [*edits, *needed]
-                made += (Repair(name, tuple(dict.fromkeys(_pointer(edit.path) for edit in needed))),)
+                made += (Repair(name, tuple(dict.fromkeys(pointer(edit.path) for edit in needed))),)
         return Draft(_edited(self.request, edits), made, self.headers) if edits else self
 
 
@@ -70,7 +70,7 @@ def value_at(value: Any, path: Path) -> Any:
     return value
 
 
-def _pointer(path: Path) -> str:
+def pointer(path: Path) -> str:
     return "".join(f"/{key}" for key in path)
 
 
