@@ -64,6 +64,9 @@ class BudgetKeys(Section):
     `history_window_turns` is set or `history_selection` is `relevance`."""
     pin: Annotated[tuple[PinRule, ...], Listed] = ()
     """Rules for results and user messages that outlive their exchange, within a quarter of the room."""
+    long_question: Annotated[Literal["refuse", "cut"], AnyCase] = "refuse"
+    """Where the pinned text does not fit, `cut` tries every preset, and then cuts the longest user text to both its
+    ends and the lines that match them."""
     summary_max_tokens: Positive | None = None
     """The only limit on the prompt of a client's request to summarise its conversation. By default, the prompt's."""
 

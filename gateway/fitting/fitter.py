@@ -11,6 +11,7 @@ from gateway.apis.base.api import Api
 from gateway.apis.base.cap import Ceiling
 from gateway.config.budget import Budget
 from gateway.errors import BadRequest, PromptTooLong
+from gateway.fitting.last_resort import last_resort, remedies
 from gateway.fitting.model_budget import model_budget
 from gateway.fitting.recovery import Window
 from gateway.fitting.report import Outcome, Report, Tokens
@@ -63,20 +64,25 @@ def fit_or_refuse(body: Json, budget: Budget, api: Api, model: str | None, windo
 
     prompt = arranged(reading, for_model)
     trimmed = trim(reading, prompt, api, for_model)
+    resort, guessed = None, 0
+    if trimmed.tokens > for_model.limits.prompt:
+        resort = last_resort(api, for_model, reading, prompt, trimmed)
+        for_model, prompt, trimmed = resort.budget, resort.prompt, resort.trimmed
+        guessed = for_model.billed(resort.doubted_tokens(after_overflow=window is not None))
     draft, billed = trimmed.draft, for_model.billed
     tokens = Tokens(billed(prompt.tokens), billed(trimmed.tokens), for_model.prompt_limit, reading.exact)
     outcome: Outcome = "recovered" if window else "unchanged" if draft.request is body else "trimmed"
     report = Report(outcome, tokens, body, for_model, prompt, trimmed)
 
-    if trimmed.tokens > for_model.limits.prompt and not (window and tokens.after <= window.worth_trying):
-        report.refuse(api.overflow_message(tokens.after, max(tokens.limit or 0, 0)), reading.fixed)
+    if resort and resort.excess > 0 and not (window and tokens.after <= window.worth_trying):
+        report.refuse(api.overflow_message(tokens.after, max(tokens.limit or 0, 0)), reading.fixed, remedies(resort))
     else:
-        ceiling = _ceiling(body, api, budget, family, window, tokens.after)
+        ceiling = _ceiling(body, api, budget, family, window, tokens.after - guessed)
         if (thoughtless := api.cap.without_thinking(draft, ceiling)) is not draft:
             # Such a request is billed less, and may no longer get `reasoning_max_tokens`.
             draft, report.recounted = thoughtless, arranged(api.read(thoughtless.request, for_model.meter), for_model)
             tokens.after = billed(report.recounted.tokens)
-            ceiling = _ceiling(draft.request, api, budget, family, window, tokens.after)
+            ceiling = _ceiling(draft.request, api, budget, family, window, tokens.after - guessed)
         draft, report.cap = api.cap.capped(draft, ceiling)
         if api.is_bound_to_prompt(draft.request, family) and (
             outcome != "unchanged" or _was_trimmed_before(prompt, for_model.limits)

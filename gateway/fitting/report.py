@@ -1,6 +1,6 @@
 """What the caller is told. Headers, metrics and explanations are all views of one plan, so they cannot disagree."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 import msgspec
@@ -67,8 +67,8 @@ class Report:
         self.plan = trimmed.plan
         self.recounted = trimmed.recounted
 
-    def refuse(self, opening: str, fixed: Mapping[str, int]) -> None:
-        """Words the refusal: after `opening`, what is pinned and what to change. `fixed` is all but the turns."""
+    def refuse(self, opening: str, fixed: Mapping[str, int], remedies: Iterable[str]) -> None:
+        """After `opening`, tells what is pinned and which settings would serve it. `fixed` is all but the turns."""
         prompt, budget = self.prompt, self.budget
         pinned: dict[str, int] = {}
         for turn in prompt.pinned_turns():
@@ -84,8 +84,8 @@ class Report:
         ]
         if not prompt.hits:
             sentences.append("No hits (retrieved passages) were recognised.")
-        if presets := self.presets:
-            sentences.append(f"The setting `layouts: [{presets[0]}]` would find some.")
+        if settings := " or ".join(f"`{setting}`" for setting in remedies):
+            sentences.append(f"The gateway would serve this request with the setting {settings}.")
         self.outcome, self.refusal = "refused", " ".join(sentences)
 
     def tally(self) -> Tally:
@@ -98,6 +98,7 @@ class Report:
         actions: dict[Kind, list[Action]] = {"turn": [], "tool_result": [], "hit": []}
         on_turns, on_results, on_hits = actions.values()
         in_loop = []
+        pinned_cuts = {turn.index for _, forms in prompt.cuts for turn, _ in forms}
         for decision in self.plan.decisions:
             if type(part := decision.part) is Result:
                 on_results.append(decision.action)
@@ -105,7 +106,7 @@ class Report:
                     on_hits += [inner.action for inner in decision.on_hits]
             elif type(part) is not Turn:
                 on_hits.append(decision.action)
-            elif part.index <= last_turn:
+            elif part.index <= last_turn and part.index not in pinned_cuts:
                 on_turns.append(decision.action)
             elif _is_item(decision):
                 in_loop.append(decision.action)

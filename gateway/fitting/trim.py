@@ -1,5 +1,7 @@
 """Has a plan made and written, and makes sure that the request costs what the plan meant."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -10,7 +12,7 @@ from gateway.apis.base.edits import Draft
 from gateway.apis.base.reader import Reading
 from gateway.fitting.model_budget import ModelBudget
 from gateway.prompt.arrange import Prompt, arrange
-from gateway.prompt.parts import changes_in
+from gateway.prompt.parts import Form, changes_in
 from gateway.prompt.turns import Turn
 
 # Each retry lowers a limit that was passed by this many times the excess. The first nearly always does.
@@ -25,8 +27,8 @@ class Trim(Struct, frozen=True):
     recounted: Prompt | None = None  # the draft as read anew, where the plan's prices might not add up
 
 
-def arranged(reading: Reading, budget: ModelBudget) -> Prompt:
-    return arrange(reading.turns, sum(reading.fixed.values()), budget.limits.prompt, budget.keys.keep_first_turn)
+def arranged(reading: Reading, budget: ModelBudget, cuts: Sequence[tuple[Turn, Form]] = ()) -> Prompt:
+    return arrange(reading.turns, sum(reading.fixed.values()), budget.limits.prompt, budget.keys.keep_first_turn, cuts)
 
 
 def trim(reading: Reading, prompt: Prompt, api: Api, budget: ModelBudget) -> Trim:

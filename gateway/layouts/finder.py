@@ -1,8 +1,9 @@
 """One pass over a text, which hands each opener outside a code fence to its rule's scanner."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import get_args
 
 from msgspec.structs import replace
@@ -90,9 +91,29 @@ def finder_for(layouts: tuple[str | Rule, ...]) -> Finder:
 
 def matching_presets(texts: Iterable[tuple[str, Place]]) -> list[str]:
     """The presets that would find hits where the defaults find none, most specific first."""
-    missed = [(text, place) for text, place in texts if not finder_for(()).find(text, place)]
+    return presets_finding_more([(text, place) for text, place in texts if not finder_for(()).find(text, place)], ())
+
+
+def presets_finding_more(
+    texts: Sequence[tuple[str, Place]],
+    layouts: tuple[str | Rule, ...],
+    presets: Mapping[str, tuple[Rule, ...]] = PRESETS,
+) -> list[str]:
+    """The presets with which more of these texts would be hits than with `layouts` alone, most specific first."""
+
+    def found(rules: Iterable[Rule]) -> list[Span]:
+        finder = finder_for((*layouts, *rules))
+        return [span for text, place in texts for span in finder.find(text, place)]
+
+    def length(spans: Iterable[Span]) -> int:
+        return sum([span.end - span.start for span in spans])
+
+    known = found(())
+    # One search for all is enough to pass over most texts.
+    if found(chain.from_iterable(presets.values())) == known:
+        return []
     only_weak = {}
-    for name in PRESETS if missed else ():
-        if spans := [span for text, place in missed for span in finder_for((name,)).find(text, place)]:
-            only_weak[name] = all(span.weak for span in spans)
+    for name, rules in presets.items():
+        if length(spans := found(rules)) > length(known):
+            only_weak[name] = all(span.weak for span in set(spans).difference(known))
     return sorted(only_weak, key=only_weak.__getitem__)

@@ -176,3 +176,6 @@ PRESETS: Mapping[str, tuple[Rule, ...]] = {
         ),
     ),
 }
+
+# The presets as they are tried where nobody has named them.
+UNNAMED_PRESETS = PRESETS

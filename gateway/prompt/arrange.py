@@ -7,6 +7,7 @@ from msgspec import Struct
 from gateway.prompt import pins
 from gateway.prompt.groups import STILL_OPEN, Group, grouped
 from gateway.prompt.hits import Hit
+from gateway.prompt.parts import Form
 from gateway.prompt.results import RESULT_STUB, Result
 from gateway.prompt.turns import SYSTEM, Pin, Turn
 
@@ -17,6 +18,7 @@ class Prompt(Struct, frozen=True):
     tokens: int
     pinned_tokens: int  # without the hits and the results in what is pinned
     steady_tokens: int  # those of them that every request of this conversation has
+    system_tokens: int  # those of them that are outside the conversation
     system: list[Turn]  # that is pinned
     groups: list[Group]  # the last is the question or the newest step
     loop_start: int  # the position of the current task, before which all is history
@@ -49,17 +51,23 @@ class Prompt(Struct, frozen=True):
         return self.tokens - self.pinned_tokens - cut - self.history_tokens()
 
 
-def arrange(turns: Sequence[Turn], fixed_tokens: int, limit: int, keep_first_turn: bool) -> Prompt:
-    """`fixed_tokens` is what the request costs apart from its turns, and `limit` the most that it may cost."""
+def arrange(
+    turns: Sequence[Turn], fixed_tokens: int, limit: int, keep_first_turn: bool, forms: Sequence[tuple[Turn, Form]] = ()
+) -> Prompt:
+    """`fixed_tokens` is what the request costs apart from its turns, and `limit` the most that it may cost.
+
+    `forms` are cuts to pinned turns, for a request that did not fit without them.
+    """
     leading, later = _pinned_system(turns, limit)
     system = leading + later
     groups = grouped(turns, fixed_tokens, set(map(id, system)))
+    cuts = pins.cut_first(groups, forms) if forms else []
     first = pins.pin(groups, keep_first_turn)
     results = groups[-1].results if groups else []
 
     system_tokens = fixed_tokens + _without_hits(system)
     beyond_placeholders = sum([min(result.tokens, RESULT_STUB) - result.cleared_tokens for result in results])
-    cuts = pins.fit(groups, limit - system_tokens - pins.note_tokens(system) - beyond_placeholders, limit)
+    cuts += pins.fit(groups, limit - system_tokens - pins.note_tokens(system) - beyond_placeholders, limit)
     pinned_tokens = sum([group.pinned_tokens for group in groups]) - sum([result.cleared_tokens for result in results])
 
     hits = [hit for turn in system for hit in turn.hits]
@@ -72,6 +80,7 @@ def arrange(turns: Sequence[Turn], fixed_tokens: int, limit: int, keep_first_tur
         tokens=fixed_tokens + sum([turn.tokens for turn in turns]),
         pinned_tokens=system_tokens + pinned_tokens,
         steady_tokens=fixed_tokens + _without_hits(leading) + sum([group.pinned_tokens for group in groups[:first]]),
+        system_tokens=system_tokens,
         system=system,
         groups=groups,
         loop_start=groups[-1].exchange.start if groups else 0,

@@ -1,8 +1,10 @@
 """Which groups are pinned: the question, the task, the summary, the newest step, and what a provider demands."""
 
+from collections.abc import Sequence
+
 from gateway.prompt.groups import STILL_OPEN, Group, cut_evenly
 from gateway.prompt.hits import BlockHit
-from gateway.prompt.parts import OMITTED, Form
+from gateway.prompt.parts import OMITTED, Form, PartId
 from gateway.prompt.turns import RESULT, SYSTEM, USER, Pin, Turn
 
 Cut = tuple[Group, list[tuple[Turn, Form]]]
@@ -30,6 +32,24 @@ def fit(groups: list[Group], room: int, limit: int) -> list[Cut]:
     for group in loaders:  # whose results are pinned with it
         group.pinned_until, group.cleared_tokens, group.results = STILL_OPEN, group.pinned_tokens, []
     return _cut_beside_question(groups, excess + limit // _UNREAD_SHARE) if excess > 0 else []
+
+
+def cut_first(groups: list[Group], forms: Sequence[tuple[Turn, Form]]) -> list[Cut]:
+    """Prices the groups as if these forms had been received, so that all else is arranged around them."""
+    by_turn: dict[PartId, list[tuple[Turn, Form]]] = {}
+    for turn, form in forms:
+        by_turn.setdefault(turn.id, []).append((turn, form))
+    cuts = []
+    saved_so_far = 0
+    for group in groups:
+        if its_forms := [each for turn in group.turns for each in by_turn.get(turn.id, ())]:
+            saved = sum([form.part.tokens - form.tokens for _, form in its_forms])
+            group.tokens -= saved
+            group.cleared_tokens -= saved
+            saved_so_far += saved
+            cuts.append((group, its_forms))
+        group.offset -= saved_so_far
+    return cuts
 
 
 def note_tokens(turns: list[Turn]) -> int:

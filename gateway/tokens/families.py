@@ -50,6 +50,7 @@ class Family(msgspec.Struct, frozen=True, cache_hash=True):
     anthropic: bool = False  # has Anthropic's own tools, and is not shown what its API defers, compacts or expires
     images: Tiles | Patches = Patches(1, most=1600, side=28)
     audio_per_second: int = 32
+    guesses_least: bool = False  # for media of unknown size; set only to see whether a request may fit at all
 
 
 UNKNOWN = Family("unknown", scale=1.15, hidden=20, hidden_tools=150, hidden_call=25)

@@ -7,6 +7,7 @@ from gateway.tokens.measures import Blob, audio_seconds, image_size, pdf_pages
 
 PAGE_TOKENS = 1500  # providers bill a page's text and a picture of it
 UNKNOWN_AUDIO_SECONDS = 30
+_LEAST_FILE_TOKENS = 10
 _UNKNOWN_PATCHES = 10_000  # ten megapixels, for models that never shrink an image
 _TEXT_BYTES_PER_TOKEN = 3
 _TEXT_TYPES = ("text/", "application/json", "application/xml")
@@ -17,13 +18,15 @@ _TILE_SIDE, _LONG_SIDE, _SHORT_SIDE = 512, 2048, 768
 def image_tokens(family: Family, data: str | None, detail: str | None) -> int:
     """An image of unknown size costs what the largest would."""
     pricing = family.images
+    size = image_size(Blob(data)) or ((1, 1) if family.guesses_least else None)
     if isinstance(pricing, Tiles):
-        return pricing.base + (0 if detail == "low" else pricing.per_tile * _tiles(image_size(Blob(data))))
-    return pricing.base + math.ceil(pricing.per_patch * _patches(pricing, image_size(Blob(data)), detail))
+        return pricing.base + (0 if detail == "low" else pricing.per_tile * _tiles(size))
+    return pricing.base + math.ceil(pricing.per_patch * _patches(pricing, size, detail))
 
 
 def audio_tokens(family: Family, data: str | None) -> int:
-    return math.ceil(family.audio_per_second * (audio_seconds(Blob(data)) or UNKNOWN_AUDIO_SECONDS))
+    seconds = audio_seconds(Blob(data)) or (1 if family.guesses_least else UNKNOWN_AUDIO_SECONDS)
+    return math.ceil(family.audio_per_second * seconds)
 
 
 def file_tokens(family: Family, data: str | None) -> int:
@@ -35,7 +38,7 @@ def file_tokens(family: Family, data: str | None) -> int:
         return audio_tokens(family, data)
     if blob.media_type.startswith(_TEXT_TYPES):
         return math.ceil(blob.size / _TEXT_BYTES_PER_TOKEN)
-    return PAGE_TOKENS * max(pdf_pages(blob), 1)
+    return PAGE_TOKENS * pdf_pages(blob) or (_LEAST_FILE_TOKENS if family.guesses_least else PAGE_TOKENS)
 
 
 def _tiles(size: tuple[int, int] | None) -> int:

@@ -53,7 +53,7 @@ def test_the_window_still_binds(way):
 
 
 def test_a_refusal_names_the_key_that_binds():
-    body = request("chat", say("user", f"{IN_WORDS} {words(7000)}"))
+    body = request("chat", say("system", words(7000)), say("user", IN_WORDS))
     with pytest.raises(PromptTooLong, match="raise the gateway's summary_max_tokens"):
         fit(body, budget(**NARROW, summary_max_tokens=6000))
 
