@@ -85,7 +85,7 @@ async def _dry_run(inbound: Inbound, entry: Entry) -> web.Response:
 async def _websocket(inbound: Inbound, entry: Entry) -> web.StreamResponse:
     entry.relay = WebSocketRelay(inbound.request, inbound.headers, inbound.snapshot.server.max_body_bytes)
     entry.forwarded = True
-    return await entry.relay.run(inbound.tenant.upstream, inbound.service.pool, inbound.route)
+    return await entry.relay.run(inbound.tenant.upstream, inbound.route, entry.told())
 
 
 def _fail(service: Service, request: web.BaseRequest, entry: Entry, error: Exception) -> web.StreamResponse:

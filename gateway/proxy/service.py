@@ -4,20 +4,18 @@ import contextlib
 from collections.abc import AsyncIterator
 from typing import TextIO
 
-import aiohttp
-
 from gateway.proxy.accounts.log import Log
 from gateway.proxy.accounts.metrics import Metrics
 from gateway.proxy.accounts.quota import Quotas
 from gateway.proxy.accounts.settle import Accounts
 from gateway.proxy.capacity import Capacity
 from gateway.proxy.tenants.snapshot import Snapshot
-from gateway.proxy.upstream.client import Pool
+from gateway.proxy.upstream.pool import Pool
 from gateway.proxy.workers import Workers
 
 
 class Service:
-    pool: aiohttp.BaseConnector
+    pool: Pool
 
     def __init__(self, snapshot: Snapshot, log: TextIO) -> None:
         self.snapshot = snapshot

@@ -1,142 +1,312 @@
-"""Sends one HTTP request exactly as given, on aiohttp's connection pool, writer and parser.
+"""One HTTP/1.1 connection to an upstream, which sends a request exactly as given.
 
-`ClientSession.request` does the same with a third of the CPU that a whole relayed request takes, and most of that
-goes on what a proxy has to switch off: added headers, cookies, redirects, unpacking and requoting.
+Client libraries add headers, follow redirects and unpack, all of which a proxy must switch off, and they wake a
+coroutine for every piece of an answer, which doubles the CPU time of a stream. The parsing is llhttp's.
 """
 
 import asyncio
-import functools
-from collections.abc import AsyncIterable
-from time import perf_counter
+import re
+import ssl
+from collections.abc import AsyncIterable, AsyncIterator, Callable
+from time import monotonic
+from typing import cast
 
-import aiohttp
-from aiohttp.client_proto import ResponseHandler
-from aiohttp.connector import Connection
-from aiohttp.http import RawResponseMessage, StreamWriter
+import httptools
+from multidict import CIMultiDictProxy
 
 from gateway.proxy.http.compression import unpacked_start
-from gateway.proxy.http.headers import MAX_HEADER_BYTES, Headers
+from gateway.proxy.http.headers import Headers
 
-_READ_BUFFER_BYTES = 2**16
-_PEEK_BYTES = 2**18
+_MAX_HELD_BYTES = 2**18
+_MAX_BYTES_BESIDE_BODY = 2**20  # of headers or trailers
+_PIECE_BYTES = 2**18  # TLS encrypts all that it is given at once, and keeps a buffer of that size
 # Under uvicorn's five seconds, as a POST on a connection that the upstream is just closing cannot be sent again.
-_KEEPALIVE_SECONDS = 4
+_IDLE_SECONDS = 4
+_KEEP_ALIVE_TIMEOUT = re.compile(r'\btimeout\s*=\s*"?(\d{1,9}(?:\.\d+)?)', re.ASCII | re.IGNORECASE)
 
 Data = bytes | AsyncIterable[bytes] | None
 
 
-class Pool(aiohttp.TCPConnector):
-    """aiohttp's pool, with two cases put right that matter to a proxy."""
-
-    def __init__(self) -> None:
-        super().__init__(limit=0, keepalive_timeout=_KEEPALIVE_SECONDS)
-        self._factory = functools.partial(_Protocol, loop=asyncio.get_running_loop())  # type: ignore[assignment]
-
-
-class _Protocol(ResponseHandler):
-    def is_connected(self) -> bool:
-        """An answer that arrived while the connection was idle would go to the next caller, of any tenant."""
-        return not self._buffer and ResponseHandler.is_connected(self)
-
-    def connection_lost(self, exc: BaseException | None) -> None:
-        """aiohttp takes a reset for the end of an answer without a length, and waits for ever after a bad chunk."""
-        content = self._payload
-        if (exc or self.exception()) and isinstance(content, aiohttp.StreamReader) and not content.is_eof():
-            content.set_exception(aiohttp.ClientPayloadError())
-        super().connection_lost(exc)
-
-
 class Answer:
-    """Must be released."""
+    """Holds the body's start until `pipe` names its taker. Must be released.
 
-    def __init__(
-        self,
-        message: RawResponseMessage,
-        content: aiohttp.StreamReader,
-        connection: Connection,
-        upload: asyncio.Task[None] | None,
-        first_byte_seconds: float,
-    ) -> None:
-        self.status = message.code
-        self.reason = message.reason
-        self.headers = message.headers
-        self.peeked = b""  # the start of the body, which `content` no longer holds
-        self.content = content
-        self.has_unasked_usage = False  # whether the gateway asked for usage, and the client did not
-        self.first_byte_seconds = first_byte_seconds
-        self._connection = connection
-        self._upload = upload
+    A failure is noted and never stored as an exception, whose traceback could keep a request in memory.
+    """
+
+    status = 0  # until the headers have come
+    reason = ""
+    headers: CIMultiDictProxy[str]
+    first_byte_seconds = 0.0
+    has_unasked_usage = False  # whether the gateway asked for usage, and the client did not
+    ended = False  # whether all of it has come
+    failure: str | None = None  # why no more will
+    taker: Callable[[bytes], None] | None = None
+    _held = b""
+    _waiter: asyncio.Future[None] | None = None
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection: Connection | None = connection
 
     @property
     def request_id(self) -> str | None:
         return self.headers.get("x-request-id") or self.headers.get("request-id")
 
     async def peek(self) -> bytes:
-        """The start of the body, unpacked. The whole can still be relayed."""
-        while len(self.peeked) < _PEEK_BYTES and (chunk := await self.content.readany()):
-            self.peeked += chunk
-        return unpacked_start(self.peeked, self.headers)
+        """The start of the body, unpacked. The whole can still be relayed. Raises ConnectionError."""
+        while len(self._held) < _MAX_HELD_BYTES and not self.ended:
+            await self.changed()
+        return unpacked_start(self._held, self.headers)
+
+    def take(self) -> bytes:
+        """What has come of the body so far."""
+        held, self._held = self._held, b""
+        return held
+
+    def pipe(self, taker: Callable[[bytes], None]) -> None:
+        """From now on each piece of the body goes straight from the socket's callback to `taker`."""
+        self.taker = taker
+        self.resume()
+        taker(self.take())
+
+    def pause(self) -> None:
+        if self._connection:
+            self._connection.pause()
+
+    def resume(self) -> None:
+        if self._connection:
+            self._connection.resume()
+
+    def changed(self) -> asyncio.Future[None]:
+        """Done at the next `wake`. Raises ConnectionError once the answer has broken off."""
+        if self.failure:
+            raise ConnectionError(self.failure)
+        self._waiter = asyncio.get_running_loop().create_future()
+        return self._waiter
+
+    def wake(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    def hold(self, piece: bytes) -> None:
+        self._held += piece
+        if len(self._held) >= _MAX_HELD_BYTES:
+            self.pause()
+            self.wake()
 
     def release(self) -> None:
         """A second call does nothing."""
-        _release(self._connection, self._upload, self.content.is_eof())
+        connection, self._connection = self._connection, None
+        self.taker, self._held = None, b""
+        if connection:
+            connection.release()
 
 
-async def send(connection: Connection, method: str, target: str, headers: Headers, data: Data, began: float) -> Answer:
-    """Takes over the connection, asked for at `began`. Raises aiohttp's ClientError or HttpProcessingError."""
-    protocol, upload = connection.protocol, None
-    assert protocol is not None
-    try:
-        protocol.set_response_params(
-            skip_payload=method == "HEAD",
-            read_until_eof=True,
-            auto_decompress=False,
-            read_bufsize=_READ_BUFFER_BYTES,
-            max_line_size=MAX_HEADER_BYTES,
-            max_field_size=MAX_HEADER_BYTES,
+class Connection(asyncio.Protocol):
+    _transport: asyncio.Transport
+    _socket: asyncio.Transport  # the same, or the one below TLS
+    usable_until = 0.0  # once an answer has ended
+    _answer: Answer | None = None
+    _upload: asyncio.Task[None] | None = None
+
+    def __init__(self, keep: Callable[[Connection], None]) -> None:
+        """`keep` takes the connection whenever it could serve another request."""
+        self._keep = keep
+        self._writable = asyncio.Event()
+        self._writable.set()
+        self._paused = self._closed = self._head_only = False
+        self._headers = Headers()
+        self._reason = b""
+        self._bytes_beside_body = 0
+        self._pieces: list[bytes] = []
+        self.on_body = self._pieces.append  # so that all the events of one read cost one write
+
+    @property
+    def is_open(self) -> bool:
+        return not (self._closed or self._transport.is_closing() or self._socket.is_closing())
+
+    async def start_tls(self, trust: ssl.SSLContext, host: str) -> None:
+        """Raises OSError."""
+        secured = await asyncio.get_running_loop().start_tls(self._transport, self, trust, server_hostname=host)
+        if secured is None:
+            raise ConnectionResetError
+        self._transport = secured
+        self._start_parser()
+
+    async def send(self, method: str, target: str, headers: Headers, data: Data) -> Answer:
+        """Returns when the answer's headers have come, and the answer then owns the connection.
+
+        Nothing waits for the body to go out, since an upstream may answer before it has read it.
+        Raises ConnectionError.
+        """
+        self._answer = answer = Answer(self)
+        self._head_only = method in ("HEAD", "CONNECT")
+        self.usable_until = 0
+        try:
+            if not self.is_open:
+                raise ConnectionError("it closed the connection")
+            self._write_request(method, target, headers, data)
+            while not answer.status:
+                await answer.changed()
+        except BaseException:
+            answer.release()
+            raise
+        return answer
+
+    def pause(self) -> None:
+        if not self._paused and self.is_open:
+            self._paused = True
+            self._socket.pause_reading()  # paused TLS loses what it holds when the upstream closes
+
+    def resume(self) -> None:
+        if self._paused and self.is_open:
+            self._paused = False
+            self._socket.resume_reading()
+
+    def release(self) -> None:
+        """Only a connection whose request and answer have both ended is kept."""
+        upload, self._upload, self._answer = self._upload, None, None
+        unsent = upload is not None and upload.cancel()
+        if self.usable_until and self.is_open and not (unsent or self._socket.get_write_buffer_size()):
+            self.resume()
+            self._keep(self)
+        else:
+            self.abort()
+
+    def abort(self, failure: str = "it closed the connection") -> None:
+        self._fail(failure)
+        if not self._closed:
+            self._closed = True
+            self._socket.abort()
+
+    def _start_parser(self) -> None:
+        self._parser = httptools.HttpResponseParser(self)
+        # What aiohttp allows an answer, as small servers are careless about these.
+        self._parser.set_dangerous_leniencies(
+            lenient_headers=True, lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
         )
-        loop = asyncio.get_running_loop()
-        writer = StreamWriter(protocol, loop)
+
+    def _fail(self, failure: str) -> None:
+        if (answer := self._answer) and not (answer.ended or answer.failure):
+            answer.failure = failure
+            answer.wake()
+
+    def _write_request(self, method: str, target: str, headers: Headers, data: Data) -> None:
         if isinstance(data, bytes):
             headers["content-length"] = str(len(data))
-        elif data is not None and "content-length" not in headers:
+        if chunked := data is not None and "content-length" not in headers:
             headers["transfer-encoding"] = "chunked"
-            writer.enable_chunking()
-        await writer.write_headers(f"{method} {target} HTTP/1.1", headers)
-        # Nothing here waits for the body to go out, since an upstream may answer before it has read it.
-        if data is None or isinstance(data, bytes):
-            await writer.write(data or b"", drain=False)
+        head = "\r\n".join([f"{method} {target} HTTP/1.1", *map(": ".join, headers.items()), "\r\n"])
+        if not head.count("\n") == head.count("\r") == len(headers) + 2:
+            raise ValueError("a header holds a line end")
+        start = head.encode(errors="surrogateescape")
+        if data is None or (isinstance(data, bytes) and len(data) <= _PIECE_BYTES):
+            self._transport.write(start + (data or b""))
         else:
-            upload = loop.create_task(_write_all(writer, data, connection))
-        message, content = await protocol.read()
-        while 100 <= message.code < 200:
-            message, content = await protocol.read()
-    except BaseException:
-        _release(connection, upload, finished=False)
-        raise
-    return Answer(message, content, connection, upload, perf_counter() - began)
+            self._transport.write(start)
+            self._upload = asyncio.create_task(self._write_body(data, chunked))
+
+    async def _write_body(self, data: bytes | AsyncIterable[bytes], chunked: bool) -> None:
+        try:
+            async for piece in _in_pieces(data) if isinstance(data, bytes) else data:
+                await self._writable.wait()
+                if not self.is_open:
+                    return
+                self._transport.write(b"%x\r\n%b\r\n" % (len(piece), piece) if chunked and piece else piece)
+            if chunked:
+                self._transport.write(b"0\r\n\r\n")
+        except Exception:  # whichever side failed, half a body must not pass for the whole
+            self.abort("the request broke off")
+
+    # The event loop's callbacks.
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = self._socket = cast("asyncio.Transport", transport)
+        self._start_parser()
+
+    def data_received(self, data: bytes) -> None:
+        answer = self._answer
+        if answer is None or answer.ended or self._closed:
+            self.abort()  # or what nobody asked for would go to the next caller, of any tenant
+            return
+        is_http = True
+        try:
+            self._parser.feed_data(data)
+        except httptools.HttpParserError, httptools.HttpParserUpgrade:
+            is_http = False
+        if pieces := self._pieces:
+            piece, self._bytes_beside_body = b"".join(pieces), 0
+            pieces.clear()
+            if not self._head_only:
+                (answer.taker or answer.hold)(piece)
+        else:
+            self._bytes_beside_body += len(data)
+            is_http = is_http and self._bytes_beside_body <= _MAX_BYTES_BESIDE_BODY
+        if not is_http:
+            self.abort("what it sent is not valid HTTP")
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        answer = self._answer
+        if exc is None and answer and answer.status and not answer.failure and _ends_by_closing(answer.headers):
+            self._end(answer)
+        self._fail("it closed the connection")
+        self._closed = True
+        self._writable.set()
+        vars(self).pop("_parser", None)  # it points back here
+
+    def pause_writing(self) -> None:
+        self._writable.clear()
+
+    def resume_writing(self) -> None:
+        self._writable.set()
+
+    # The parser's callbacks.
+
+    def on_message_begin(self) -> None:
+        if self._answer is None or self._answer.ended:
+            raise httptools.HttpParserError("an answer that nobody asked for")
+        self._headers, self._reason = Headers(), b""
+
+    def on_status(self, reason: bytes) -> None:
+        self._reason += reason
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers.add(name.decode(), value.rstrip(b" \t").decode(errors="surrogateescape"))
+
+    def on_headers_complete(self) -> None:
+        if (answer := self._answer) and (status := self._parser.get_status_code()) >= 200:
+            answer.status, answer.reason = status, self._reason.decode(errors="surrogateescape")
+            answer.headers, self._headers = CIMultiDictProxy(self._headers), Headers()  # which takes any trailers
+            answer.wake()
+            if self._head_only:  # the parser would wait for a body, so it can serve no other request
+                self._end(answer)
+
+    def on_message_complete(self) -> None:
+        if (answer := self._answer) and answer.status and not answer.ended:
+            if self._parser.should_keep_alive():
+                self.usable_until = monotonic() + _idle_seconds(answer.headers)
+            self._bytes_beside_body = 0
+            self._end(answer)
+
+    def _end(self, answer: Answer) -> None:
+        answer.ended = True
+        answer.wake()
 
 
-async def _write_all(writer: StreamWriter, data: AsyncIterable[bytes], connection: Connection) -> None:
-    try:
-        async for chunk in data:
-            await writer.write(chunk)
-        await writer.write_eof()
-    except Exception:  # whichever side failed, half a body must not pass for the whole
-        if connection.transport:
-            connection.transport.abort()
+async def _in_pieces(data: bytes) -> AsyncIterator[bytes]:
+    for start in range(0, len(data), _PIECE_BYTES):
+        if start:
+            await asyncio.sleep(0)
+        yield data[start : start + _PIECE_BYTES]
 
 
-def _release(connection: Connection, upload: asyncio.Task[None] | None, finished: bool) -> None:
-    """Only a connection whose request and answer have both ended goes back to the pool.
+def _ends_by_closing(headers: CIMultiDictProxy[str]) -> bool:
+    encodings = ",".join(headers.getall("transfer-encoding", ()))
+    return "content-length" not in headers and "chunked" not in encodings.lower()
 
-    An upstream may answer before it has read the request, and the next request would queue behind the unsent rest.
-    """
-    if upload is not None and upload.cancel():
-        finished = False
-    transport = connection.transport
-    if transport is None or (finished and not transport.get_write_buffer_size()):
-        connection.release()
-    else:
-        transport.abort()
-        connection.close()
+
+def _idle_seconds(headers: CIMultiDictProxy[str]) -> float:
+    """A second less than the upstream says, for the time that the answer and the next request are on their way."""
+    if "keep-alive" in headers and (found := _KEEP_ALIVE_TIMEOUT.search(",".join(headers.getall("keep-alive")))):
+        timeout = float(found[1])
+        return min(max(timeout - 1, timeout / 2), _IDLE_SECONDS)
+    return _IDLE_SECONDS

@@ -1,7 +1,7 @@
 """A provider, and how a request reaches it."""
 
-import asyncio
 import contextlib
+import errno
 import functools
 import os
 import ssl
@@ -10,16 +10,17 @@ from collections.abc import AsyncIterator
 from time import perf_counter
 
 import aiohttp
-from aiohttp.http import HttpProcessingError
 from yarl import URL
 
 from gateway.apis import api_of_client
 from gateway.config.models import UpstreamConfig
 from gateway.errors import ConfigError, Rejection
 from gateway.keys import OWN_KEY_PREFIX
+from gateway.proxy.http.allowance import overloaded
 from gateway.proxy.http.headers import AZURE_KEY_HEADER, KEY_HEADERS, MAX_HEADER_BYTES, Headers, key_in
 from gateway.proxy.http.routes import Route, open_routes
-from gateway.proxy.upstream import client
+from gateway.proxy.upstream.client import Answer, Data
+from gateway.proxy.upstream.pool import Destination, Failure, Pool
 
 _AZURE_HOSTS = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
 
@@ -39,11 +40,11 @@ class Upstream:
         self.open_routes = open_routes(config.open_routes)
         self._key = config.api_key_env and secret(config.api_key_env, f"upstreams.{name}.api_key_env")
         self._key_header = config.api_key_header
-        self._timeout = aiohttp.ClientTimeout(total=None, connect=config.connect_timeout_seconds)
-        # aiohttp's own `trust_env` would read the environment and .netrc in a thread for every request.
-        self._origin = URL(config.url).origin()
-        self._proxy = _proxy_for(self._origin)
-        self._trust = _trust(name, config.ca_file)
+        self._origin = origin = URL(config.url).origin()
+        proxy = _proxy_for(origin)
+        needs_trust = config.ca_file or "https" in (origin.scheme, proxy and proxy.scheme)
+        trust = _trust(name, config.ca_file) if needs_trust else None
+        self._destination = Destination(origin, proxy, trust, config.connect_timeout_seconds)
         self._host = self._origin.host_port_subcomponent or ""
 
     @property
@@ -61,49 +62,45 @@ class Upstream:
             name = self._wanted_header(headers, route) if self._key_header == "auto" else self._key_header
             headers[name] = f"Bearer {self._key}" if name == "authorization" else self._key
 
-    async def send(
-        self, pool: aiohttp.BaseConnector, method: str, route: Route, headers: Headers, data: client.Data
-    ) -> client.Answer:
-        began = perf_counter()
-        target, headers = route.target, Headers((("Host", self._host), *headers.items()))
+    async def send(self, pool: Pool, method: str, route: Route, headers: Headers, data: Data) -> Answer:
+        """Raises Rejection."""
+        began, destination = perf_counter(), self._destination
+        target, sent = route.target, Headers(Host=self._host)
+        sent.extend(headers)
+        if destination.proxy and self._origin.scheme == "http":  # with TLS the pool makes a tunnel
+            target = f"{self._origin}{target}"
+            sent.update(destination.proxy_login())
+        connection = pool.idle_connection(destination) or await pool.new_connection(destination)
+        if isinstance(connection, Failure):
+            raise _unreachable(connection.kind, connection.errno)
         try:
-            connection = await pool.connect(self._destination, [], self._timeout)
-            if self._proxy and self._origin.scheme == "http":  # with TLS the pool has made a tunnel
-                target = f"{self._origin}{target}"
-                if login := self._destination.headers.get("proxy-authorization"):
-                    headers["Proxy-Authorization"] = login
-            return await client.send(connection, method, target, headers, data, began)
-        except (aiohttp.ClientError, aiohttp.EofStream, HttpProcessingError, OSError) as error:
-            raise _unreachable(error) from None
+            answer = await connection.send(method, target, sent, data)
+        except ConnectionError as error:
+            raise _unreachable(str(error)) from None
+        answer.first_byte_seconds = perf_counter() - began
+        return answer
 
     @contextlib.asynccontextmanager
     async def websocket(
-        self, pool: aiohttp.BaseConnector, route: Route, headers: Headers, protocols: list[str], limit: int
+        self, route: Route, headers: Headers, protocols: list[str], limit: int
     ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+        destination = self._destination
         async with aiohttp.ClientSession(
-            connector=pool,
-            connector_owner=False,
+            connector=aiohttp.TCPConnector(ssl=destination.trust or True),
+            proxy=destination.proxy,
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent"),
-            timeout=aiohttp.ClientTimeout(connect=self._timeout.connect, total=self.idle_seconds),
+            timeout=aiohttp.ClientTimeout(connect=destination.connect_seconds, total=self.idle_seconds),
             middlewares=(_only_upgrades,),
             max_field_size=MAX_HEADER_BYTES,
         ) as session:
             url = URL(f"{self._origin}{route.target}", encoded=True)
             try:
-                socket = await session.ws_connect(
-                    url, headers=headers, protocols=protocols, max_msg_size=limit, proxy=self._proxy, ssl=self._trust
-                )
+                socket = await session.ws_connect(url, headers=headers, protocols=protocols, max_msg_size=limit)
             except aiohttp.ClientError as error:
-                raise _unreachable(error) from None
+                raise _unreachable(type(error).__name__, getattr(error, "errno", None)) from None
             async with socket:
                 yield socket
-
-    @functools.cached_property
-    def _destination(self) -> aiohttp.ClientRequest:
-        """The pool tells connections apart by a request, of which it reads only the origin, the proxy and the TLS."""
-        loop = asyncio.get_running_loop()
-        return aiohttp.ClientRequest("GET", self._origin, loop=loop, proxy=self._proxy, ssl=self._trust)
 
     def _wanted_header(self, headers: Headers, route: Route) -> str:
         api = route.api or api_of_client(headers)
@@ -113,9 +110,11 @@ class Upstream:
         return AZURE_KEY_HEADER if azure else "authorization"
 
 
-def _unreachable(error: Exception) -> Rejection:
-    """Gives the kind of failure alone: the error's text holds the upstream's address and the request's query."""
-    return Rejection(502, "upstream_unreachable", f"The upstream gave no answer ({type(error).__name__}).")
+def _unreachable(cause: str, number: int | None = None) -> Rejection:
+    """Never give it a library's message, which may hold the upstream's address and the request's query."""
+    if number in (errno.EMFILE, errno.ENFILE):
+        return overloaded("it has no file descriptors left")
+    return Rejection(502, "upstream_unreachable", f"The upstream gave no answer ({cause}).")
 
 
 async def _only_upgrades(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
@@ -141,8 +140,17 @@ def _proxy_for(url: URL) -> URL | None:
     raise ConfigError(f"{variable}: write an HTTP proxy's URL, such as http://proxy:3128, or add the host to NO_PROXY")
 
 
-def _trust(name: str, ca_file: str | None) -> ssl.SSLContext | bool:
+def _trust(name: str, ca_file: str | None) -> ssl.SSLContext:
     try:
-        return ssl.create_default_context(cafile=ca_file) if ca_file else True
+        return _context(ca_file) if ca_file else _system_context()
     except OSError:
         raise ConfigError(f"upstreams.{name}.ca_file: {ca_file} holds no PEM certificate") from None
+
+
+def _context(ca_file: str | None = None) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=ca_file)
+    context.set_alpn_protocols(["http/1.1"])
+    return context
+
+
+_system_context = functools.cache(_context)  # the system's certificates are slow to load

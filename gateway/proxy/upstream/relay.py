@@ -50,16 +50,16 @@ class HttpRelay(Relay):
                 self._filter = UsageFilter(usage_of)
 
     async def run(self, request: web.BaseRequest, watchdog: Watchdog) -> web.StreamResponse:
-        answer, content, usage_reader = self._answer, self._answer.content, self.usage_reader
+        answer, usage_filter = self._answer, self._filter
         headers = end_to_end(answer.headers)
         headers.update(self._added_headers)
-        if usage_filter := self._filter:
+        if usage_filter:
             headers.popall("content-length", None)
         reason = answer.reason if answer.reason and answer.reason.isprintable() else None
-        if content.is_eof() and content.exception() is None:
-            body = answer.peeked + content.read_nowait()
-            if usage_reader:
-                usage_reader.feed(body)
+        if answer.ended:
+            body = answer.take()
+            if self.usage_reader:
+                self.usage_reader.feed(body)
             if usage_filter:
                 body = usage_filter.passed(body) + usage_filter.rest()
             self.complete = True
@@ -68,15 +68,41 @@ class HttpRelay(Relay):
         self.response = response = web.StreamResponse(status=answer.status, reason=reason, headers=headers)
         if request.version < aiohttp.HttpVersion11:
             response.force_close()  # only that ends a body without chunks, and aiohttp would honour a keep-alive
-        await response.prepare(request)
-        chunk = answer.peeked or await content.readany()
-        while chunk:
+        try:
+            await self._stream(request, response, watchdog)
+        finally:
+            self.complete = answer.ended and answer.taker is not None  # also for a client that left at the last byte
+        return response
+
+    async def _stream(self, request: web.BaseRequest, response: web.StreamResponse, watchdog: Watchdog) -> None:
+        """This wakes only for a client that falls behind, and at the end. Waking for each event doubles their cost."""
+        answer, usage_reader, usage_filter = self._answer, self.usage_reader, self._filter
+        if (client := request.transport) is None or client.is_closing():
+            return
+        writer = await response.prepare(request)
+        assert writer is not None
+        chunked = "transfer-encoding" in response.headers
+        _, most_unsent = client.get_write_buffer_limits()
+
+        def pass_on(piece: bytes) -> None:
             watchdog.feed()
             if usage_reader:
-                usage_reader.feed(chunk)
-            await response.write(usage_filter.passed(chunk) if usage_filter else chunk)
-            chunk = await content.readany()
-        if usage_filter:
+                usage_reader.feed(piece)
+            if usage_filter:
+                piece = usage_filter.passed(piece)
+            if client.is_closing():
+                answer.wake()
+            elif piece:
+                client.write(b"%x\r\n%b\r\n" % (len(piece), piece) if chunked else piece)
+                if client.get_write_buffer_size() > most_unsent:
+                    answer.pause()
+                    answer.wake()
+
+        answer.pipe(pass_on)
+        await writer.drain()
+        while not (answer.ended or client.is_closing()):
+            answer.resume()
+            await answer.changed()
+            await writer.drain()
+        if usage_filter and not client.is_closing():
             await response.write(usage_filter.rest())
-        self.complete = True
-        return response

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Mapping
 
 import aiohttp
 from aiohttp import web
@@ -30,14 +31,15 @@ class WebSocketRelay(Relay):
         if not web.WebSocketResponse(protocols=self._protocols).can_prepare(request):
             raise Rejection(400, "invalid_upgrade", "The WebSocket handshake is not valid.")
 
-    async def run(self, upstream: Upstream, pool: aiohttp.BaseConnector, route: Route) -> web.StreamResponse:
-        async with upstream.websocket(pool, route, self._headers, self._protocols, self._max_bytes) as to_upstream:
+    async def run(self, upstream: Upstream, route: Route, added_headers: Mapping[str, str]) -> web.StreamResponse:
+        async with upstream.websocket(route, self._headers, self._protocols, self._max_bytes) as to_upstream:
             # Answering the client's close ends this handler, so that waits until the upstream has been told.
             to_client = web.WebSocketResponse(
                 protocols=[to_upstream.protocol] if to_upstream.protocol else [],
                 max_msg_size=self._max_bytes,
                 autoclose=False,
             )
+            to_client.headers.update(added_headers)
             self.status, self.response = 101, to_client
             await to_client.prepare(self._request)
             last = await _until_one_ends(to_client, to_upstream)
