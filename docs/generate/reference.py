@@ -13,6 +13,7 @@ _HEADINGS = {
     "PriceConfig": "Price",
     "TenantConfig": "Tenant",
     "Quota": "Quota",
+    "Capture": "Capture",
     "Rule": "Layout rule",
     "PinRule": "Pin rule",
 }

@@ -55,6 +55,7 @@ _SPELLINGS: dict[str, Callable[[Schema], Schema]] = {
     "_known_presets": _layouts,
     "_whole_number": lambda number: _either(number, _text("[0-9]+|[0-9]{1,3}([,_ \xa0\u202f][0-9]{3})+")),
     "_dollars": lambda number: _either(number, _text(DOLLARS)),
+    "_percentage": lambda number: _either(number, _text(r"[0-9.]+\s*%?")),
     "_word": lambda words: _either(words, _in_any_case(*words["enum"])),
     "_yaml_reads_off_as_false": lambda mode: _either(mode, {"const": False}),
     "_sha256": lambda _: _text("[0-9a-fA-F]{64}"),

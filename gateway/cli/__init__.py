@@ -6,12 +6,22 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+lazy from importlib.metadata import version
 
 from gateway.errors import GatewayError
 
 
+class _Version(argparse.Action):
+    """Looks the version up only when it is asked for, which takes longer than all other parsing."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *arguments: object, **keys: object) -> None:
+        print(parser.prog, version("gateway"))
+        parser.exit()
+
+
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="gateway", description="Holds every LLM request to a token budget.")
+    top.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, purpose: str) -> argparse.ArgumentParser:
@@ -25,17 +35,27 @@ def parser() -> argparse.ArgumentParser:
     for server in (serve, demo):
         server.add_argument("--listen", metavar="HOST:PORT", help="for applications (127.0.0.1:8080)")
         server.add_argument("--admin-listen", metavar="HOST:PORT", help="for metrics and health (127.0.0.1:8081)")
+    echo = command("echo", "run the bare echo model, as an upstream for trials")
+    echo.add_argument("--listen", metavar="HOST:PORT", default="127.0.0.1:9080", help="its address (%(default)s)")
 
     explain = command("explain", "show what a budget does to one request")
-    explain.add_argument("file", metavar="REQUEST.json", help="a request's body, or - for standard input")
+    explain.add_argument("file", metavar="FILE", help="a request's body, or with --id a capture; - is standard input")
+    explain.add_argument("--id", metavar="ID", help="the x-budget-id of a request in the capture")
     explain.add_argument("--diff", action="store_true", help="show the conversation, and mark the words that are lost")
     explain.add_argument("--full", action="store_true", help="as --diff, but fold no long text and no run of messages")
-    explain.add_argument("--model", metavar="NAME", help="for an API that names the model in its path")
     replay = command("replay", "show what a budget does to a log of requests")
-    replay.add_argument("file", metavar="REQUESTS.jsonl", help="one request a line, or - for standard input")
+    replay.add_argument("files", metavar="LOG", nargs="+", help="a capture or another log; - is standard input")
+    replay.add_argument("--suggest", action="store_true", help="print a budget that suits the log, as YAML")
     for trial in (explain, replay):
         trial.add_argument("--config", metavar="FILE", help="without one, requests are only counted")
-        trial.add_argument("--tenant", metavar="NAME", default="default", help="whose budget applies")
+        trial.add_argument(
+            "--tenant",
+            metavar="NAME",
+            help="whose budget applies; by default a captured request's own tenant, else default",
+        )
+        trial.add_argument(
+            "--model", metavar="NAME", help="the model to count and price for; by default, the request tells"
+        )
         trial.add_argument(
             "--api", metavar="API", help="such as chat, responses or messages; by default, the request tells"
         )

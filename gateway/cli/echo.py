@@ -1,5 +1,9 @@
-"""The demo's model. It answers with the prompt's best sentence for the question, so a reply proves what arrived."""
+"""`gateway echo`, and the demo's model.
 
+It answers with the prompt's best sentence for the question, so a reply proves what arrived.
+"""
+
+import argparse
 import re
 from collections.abc import Iterator
 
@@ -12,11 +16,13 @@ from gateway.apis import api_at
 from gateway.apis.base.api import Api
 from gateway.apis.base.echo import Reply
 from gateway.config.budget import Budget
+from gateway.config.loading import validated
 from gateway.config.models import Server
 from gateway.errors import BadRequest
 from gateway.fitting.model_budget import model_budget
 from gateway.prompt.hits import BlockHit, Hit
 from gateway.prompt.turns import Turn
+from gateway.proxy import server
 from gateway.samples import SAMPLES
 from gateway.tokens.counter import counter_for
 from gateway.tokens.families import family_of
@@ -24,6 +30,21 @@ from gateway.wire import Json, amount
 
 _TAG = re.compile(r"<[^<>\n]*>")
 _NO_BUDGET = Budget()
+
+
+def run(options: argparse.Namespace) -> None:
+    server.run(_serve(validated({"server": {"listen": options.listen}}).server.listen))
+
+
+async def _serve(address: str) -> None:
+    stopped, runner = server.stop_signal(), web.AppRunner(create_echo_app())
+    await runner.setup()
+    try:
+        await server.listen(runner, address, "listen")
+        print(f"The echo model is at {server.url_of(runner)} until Ctrl-C.", flush=True)
+        await stopped.wait()
+    finally:
+        await runner.cleanup()
 
 
 def create_echo_app() -> web.Application:

@@ -9,15 +9,16 @@ from gateway import wire
 from gateway.cli import printable
 from gateway.cli.diff import diff_lines
 from gateway.cli.inputs import ONLY_COUNTED, config_of, opened
+from gateway.cli.logs import LoggedRequest, budget_owner, find_request, try_logged
 from gateway.cli.terminal import LEGEND, bar, counted, has_colour, print_json, table, text_width, told_apart
 from gateway.config.layers import Budgets
-from gateway.errors import BadRequest
+from gateway.errors import BadRequest, ConfigError
 from gateway.explaining.conversation import conversation
 from gateway.explaining.folding import folded
 from gateway.explaining.remedies import Remedies, remedies
 from gateway.explaining.wording import notes
 from gateway.fitting.report import Item, Report
-from gateway.fitting.trial import Trial, api_named, try_budget
+from gateway.fitting.trial import Trial, api_named
 
 _MOST_LIKE_ROWS = 5
 _LONGEST_NAME = 24
@@ -26,18 +27,27 @@ _Row = tuple[Item, str, str]  # with its short name, and the keys to raise
 
 
 def run(options: argparse.Namespace) -> None:
-    budgets, api = Budgets(config_of(options), options.tenant), api_named(options.api)
-    with opened(options.file) as file:
-        data = file.read()
+    config, api = config_of(options), api_named(options.api)
     try:
-        trial = try_budget(wire.read_request(data), budgets, api, model=options.model)
+        request = _request(options.file, options.id, config.server.max_body_bytes)
+        tenant = budget_owner(request, config, options.tenant)
+        trial = try_logged(request, Budgets(config, tenant), api, options.model)
     except BadRequest as error:
-        hint = "; for a log of requests use `gateway replay`" if "trailing characters" in str(error) else ""
+        hint = "; for a log of requests pass --id, or use `gateway replay`" * ("trailing characters" in str(error))
         raise BadRequest(f"{options.file}: {error}{hint}") from None
+    if options.config and not options.tenant and request.tenant not in (None, tenant):
+        raise ConfigError(f"the request's tenant, {request.tenant}, is not in the config; name another with --tenant")
     if options.json:
-        print_json(trial.report.as_dict(options.tenant))
+        print_json(trial.report.as_dict(tenant))
         return
-    _print(trial, options.tenant, options)
+    _print(trial, tenant, options)
+
+
+def _request(name: str, request_id: str | None, max_bytes: int) -> LoggedRequest:
+    if request_id is not None:
+        return find_request(name, request_id, max_bytes)
+    with opened(name) as file:
+        return LoggedRequest(wire.read_request(file.read()))
 
 
 def _print(trial: Trial, tenant: str, options: argparse.Namespace) -> None:

@@ -16,7 +16,7 @@ ONLY_COUNTED = "Without --config there is no budget, so tokens are only counted.
 
 
 def config_of(options: argparse.Namespace) -> Config:
-    if not options.config and options.tenant != DEFAULT:
+    if not options.config and options.tenant not in (None, DEFAULT):
         raise ConfigError("--tenant needs the --config that defines the tenant")
     return load_config(options.config) if options.config else Config()
 

@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 
 from gateway.config import yaml_file
 from gateway.config.budget import BudgetKeys
+from gateway.config.capture import Capture
 from gateway.config.layers import all_budgets
 from gateway.config.models import DEFAULT, Config, PriceConfig, Quota, Server, TenantConfig, UpstreamConfig
 from gateway.errors import ConfigError
@@ -26,6 +27,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "a pattern of prices": PriceConfig,
     "a tenant": TenantConfig,
     "a tenant's quota": Quota,
+    "a tenant's capture": Capture,
     "a rule of layouts": Rule,
     "a rule of pin": PinRule,
 }

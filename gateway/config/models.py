@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from gateway.config.budget import BudgetKeys
+from gateway.config.capture import Capture
 from gateway.config.values import AnyCase, Count, Dollars, Listed, Positive, Seconds, Section, existing_file
 
 DEFAULT = "default"  # the name of the upstream, and of the tenant, that applies when no other does
@@ -172,6 +173,8 @@ class TenantConfig(Section):
     """The first pattern that matches the model overrides the tenant's `chat`."""
     quota: Quota = Quota()
     """What the tenant may spend."""
+    capture: Capture | None = None
+    """Keeps the tenant's requests, prompts included, in a file for `replay` and `explain --id`."""
 
 
 class Config(Section):

@@ -63,6 +63,9 @@ async def _send_fitted(inbound: Inbound, entry: Entry, watchdog: Watchdog) -> An
     """Returns before the answer is relayed, so that a long stream does not keep the request in memory."""
     with BodyLease(inbound.service.capacity.bodies, inbound.tenant.name) as lease:
         body = await phases.read(inbound, lease)
+        if (capture := inbound.tenant.capture) and inbound.api:
+            path = inbound.route.upstream_path
+            inbound.service.captures.add(capture, entry.id, inbound.tenant.name, inbound.api, path, body.plain)
         prepared = await phases.fit(inbound, body)
         entry.figures = prepared.figures
         entry.reservation = await phases.admit(inbound, prepared)

@@ -66,11 +66,11 @@ async def serving(app: web.Application, file: ConfigFile | None = None) -> Async
         for runner in (admin, proxy):
             await runner.setup()
             stack.push_async_callback(runner.cleanup)
-        site = await _listen(proxy, server.listen, "listen")
-        await _listen(admin, server.admin_listen, "admin_listen")
+        site = await listen(proxy, server.listen, "listen")
+        await listen(admin, server.admin_listen, "admin_listen")
         if file:
             stack.callback(asyncio.create_task(file.follow(service)).cancel)
-        ports = Ports(_url(proxy), _url(admin))
+        ports = Ports(url_of(proxy), url_of(admin))
         service.log.write({"event": "ready", "url": ports.url, "admin_url": ports.admin_url})
         yield ports
         service.draining = True
@@ -98,7 +98,7 @@ def stop_signal(on_hangup: Callable[[], None] = lambda: None) -> asyncio.Event:
     return stopped
 
 
-async def _listen(runner: web.BaseRunner, address: str, key: str) -> web.TCPSite:
+async def listen(runner: web.BaseRunner, address: str, key: str) -> web.TCPSite:
     site = web.TCPSite(runner, *host_and_port(address), backlog=_BACKLOG)
     try:
         await site.start()
@@ -108,6 +108,6 @@ async def _listen(runner: web.BaseRunner, address: str, key: str) -> web.TCPSite
     return site
 
 
-def _url(runner: web.BaseRunner) -> str:
+def url_of(runner: web.BaseRunner) -> str:
     host, port, *_ = runner.addresses[0]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

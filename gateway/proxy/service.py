@@ -1,9 +1,11 @@
 """What all requests share: the current snapshot, the connections, the capacity, the workers and the accounts."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 from typing import TextIO
 
+from gateway.proxy.accounts.capture import Captures, check_capture_files
 from gateway.proxy.accounts.log import Log
 from gateway.proxy.accounts.metrics import Metrics
 from gateway.proxy.accounts.quota import Quotas
@@ -23,6 +25,7 @@ class Service:
         self.quotas = Quotas(self.log)
         self.metrics = Metrics(lambda: self.snapshot, self.quotas, lambda: self.in_flight)
         self.accounts = Accounts(self.quotas, self.metrics, self.log)
+        self.captures = Captures(self.log)
         self.capacity = Capacity()
         self.workers = Workers(self.capacity.left_for_workers)
         self.in_flight = 0
@@ -42,10 +45,12 @@ class Service:
             self.accounts.flush()
             await self.quotas.use_store(None, None)
             self.workers.close()
+            self.captures.stop()
             self.log.stop()
 
     async def adopt(self, snapshot: Snapshot) -> None:
         """Raises ConfigError, and then nothing has changed."""
+        await asyncio.to_thread(check_capture_files, snapshot.config)
         await self.quotas.use_store(snapshot.server.quota_store, snapshot.store_password)
         self.snapshot = snapshot
         self.capacity.adopt(snapshot.server)

@@ -1,6 +1,6 @@
 import pytest
 
-NAMES = ["serve", "demo", "explain", "replay", "check", "key"]
+NAMES = ["serve", "demo", "echo", "explain", "replay", "check", "key"]
 UPSTREAM = ["--upstream", "http://127.0.0.1:1"]
 
 

@@ -23,6 +23,7 @@ PLACES = {
     "TenantConfig": lambda keys: {"tenants": {"acme": keys}},
     "PriceConfig": lambda keys: {"prices": {"m": {"input": 1, "output": 1} | keys}},
     "Quota": lambda keys: {"tenants": {"acme": {"quota": keys}}},
+    "Capture": lambda keys: {"tenants": {"acme": {"capture": {"file": "acme.jsonl"} | keys}}},
     "PinRule": lambda keys: {"chat": {"pin": [keys]}},
     "Rule": lambda keys: {"chat": {"layouts": [{"open": "Sources:", "close": "Question:"} | keys]}},
 }

@@ -5,6 +5,7 @@ import ipaddress
 from aiohttp import web
 from msgspec import Struct
 
+from gateway.config.capture import Capture
 from gateway.config.layers import Budgets, all_budgets
 from gateway.config.models import DEFAULT, Config, Quota
 from gateway.errors import ConfigError
@@ -20,11 +21,12 @@ class Tenant(Struct, frozen=True):
     budgets: Budgets
     upstream: Upstream
     quota: Quota | None
+    capture: Capture | None = None
 
     @property
     def is_counted(self) -> bool:
         """If not, its chat requests are relayed unread, like any other."""
-        return self.budgets.base.mode != "off" or self.budgets.vary or self.quota is not None
+        return self.budgets.base.mode != "off" or self.budgets.vary or bool(self.quota or self.capture)
 
     @property
     def is_only_watched(self) -> bool:
@@ -50,7 +52,8 @@ class Snapshot:
         for name, budgets in all_budgets(config).items():
             own = config.tenants.get(name)
             if upstream := upstreams.get(own.upstream if own else DEFAULT):
-                self.tenants[name] = Tenant(name, budgets, upstream, own.quota if own and own.quota.binds else None)
+                quota = own.quota if own and own.quota.binds else None
+                self.tenants[name] = Tenant(name, budgets, upstream, quota, own.capture if own else None)
             elif own or not config.requires_tenant:
                 raise ConfigError("there is no default upstream; pass --upstream URL, or set upstreams.default.url")
         self._by_key = {digest: self.tenants[name] for name, own in config.tenants.items() for digest in own.key_sha256}

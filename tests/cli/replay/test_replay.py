@@ -36,7 +36,7 @@ def test_the_totals(totals):
 
 def test_the_table_and_no_progress_bar_in_a_pipe(command, saved, budget):
     _, out, err = command("replay", saved(log(*REQUESTS)), *budget())
-    assert out.startswith("4 requests: 1 unchanged, 2 trimmed, 1 refused\nprompt tokens: 7,146 -> 3,924, saving 3,222")
+    assert out.startswith("4 requests: 1 unchanged, 2 trimmed, 1 refused\nprompt tokens: 7,146 -> 3,924 (-45.1%)\n")
     assert "input_max_tokens 1 25.0%" in " ".join(out.split())
     assert err == ""
 
@@ -95,16 +95,16 @@ def test_bad_lines_are_reported_by_number_and_the_rest_go_on(command, saved, bud
 @pytest.mark.parametrize(
     ("content", "name", "cause"),
     [
-        (json.dumps([SMALL]).encode(), "log.json", "JSON array"),
-        (json.dumps([SMALL], indent=2).encode(), "log.json", "JSON array"),
-        (json.dumps(SMALL, indent=2).encode(), "log.json", "gateway explain"),
+        (json.dumps([SMALL]).encode()[:-3], "log.json", "truncated"),
+        (json.dumps(SMALL, indent=2).encode() * 2, "log.json", "jq -c ."),
+        (b"id,type,input\n1,GENERATION,Hello\n", "log.csv", "is CSV"),
         (log(SMALL, SMALL, end=b"\r"), "log.jsonl", "end in CR"),
         (log(SMALL, SMALL).decode().encode("utf-16"), "log.jsonl", "UTF-16"),
         (b"\n", "log.jsonl", "no chat request"),
         (log(SMALL), "log.jsonl.gz", "Not a gzipped file"),
         (gzip.compress(log(SMALL), mtime=0)[:-12], "log.jsonl.gz", "ended before"),
     ],
-    ids=["array", "indented array", "indented object", "CR", "UTF-16", "empty", "not gzip", "half a gzip"],
+    ids=["half an array", "indented objects", "CSV", "CR", "UTF-16", "empty", "not gzip", "half a gzip"],
 )
 def test_a_file_of_another_kind_is_named(mistake, saved, content, name, cause):
     assert cause in mistake("replay", saved(content, name))
