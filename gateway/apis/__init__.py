@@ -20,8 +20,10 @@ def api_at(path: str) -> Api | None:
 
 
 def api_resembling(body: Json) -> Api:
-    """For a request that came without a path."""
-    return next((api for api in APIS.values() if api.resembles(body)), DEFAULT_API)
+    """For a request that came without a path. It is only a guess unless that API `resembles` the request."""
+    others = [api for api in APIS.values() if api is not DEFAULT_API]  # which borrow some of its signs
+    sure = next((api for api in (*others, DEFAULT_API) if api.resembles(body)), None)
+    return sure or next((api for api in others if api.is_usual_for(body)), DEFAULT_API)
 
 
 def api_of_client(headers: Mapping[str, str]) -> Api | None:

@@ -21,7 +21,8 @@ def test_each_item_has_its_action_and_the_key_to_raise(command, saved, budget):
         "hit h0 510 510 kept",
         "hit h3 510 269 cut context_max_tokens",
         "hit h4 510 0 dropped input_max_tokens, context_max_tokens, context_max_chunks",
-        "14 turns: 0 user .. 13 answer 350 0 dropped input_max_tokens, history_window_turns",
+        "turn 0 user 25 0 dropped input_max_tokens, history_window_turns",
+        "12 turns: 2 user .. 13 answer 300 0 dropped history_window_turns",
     } <= set(rows(out))
     before, after = (row.split()[1] for row in rows(out) if row.startswith(("before", "after")))
     assert before.count("=") > after.count("=") > 0

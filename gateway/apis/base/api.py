@@ -60,6 +60,10 @@ class Api:
         """Whether a request without a path shows a sign of this API alone."""
         return False
 
+    def is_usual_for(self, body: Json) -> bool:
+        """Whether a request that shows no API's sign is most likely this one's."""
+        return False
+
     def model(self, body: Json, path: str = "") -> str | None:
         return text_or_none(body.get("model"))
 

@@ -9,8 +9,10 @@ from gateway.apis.base.edits import Path, Put, RepairEdits
 from gateway.apis.chat.echo import ChatEcho
 from gateway.apis.chat.reader import ChatReader
 from gateway.apis.openai_usage import read_usage
-from gateway.tokens.families import Family
+from gateway.tokens.families import Family, family_of
 from gateway.wire import Json, amount, dig, listed
+
+_OWN_KEYS = ("max_completion_tokens", "response_format", "stream_options", "reasoning_effort", "functions", "n")
 
 
 class ChatCap(CapFields):
@@ -32,6 +34,13 @@ class ChatApi(Api):
     echo = ChatEcho()
     usage_sign = re.compile(rb'"(?:usage"\s*:\s*\{|length")')
     reply_keys = ("content", "reasoning_content", "reasoning", "refusal", "name", "arguments")
+
+    def resembles(self, body: Json) -> bool:
+        return (
+            family_of(self.model(body) or "").billing != "bound"  # one of OpenAI's own
+            or any(key in body for key in _OWN_KEYS)
+            or any(dig(message, "tool_call_id") for message in listed(body.get("messages")))
+        )
 
     def replies(self, body: Json) -> int:
         return amount(body, "n") or 1

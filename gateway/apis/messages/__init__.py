@@ -18,6 +18,8 @@ from gateway.wire import Json, amount, dig, listed
 
 _VERTEX_ROUTE = re.compile(r"/publishers/anthropic/models/(?!count-tokens:)([^/]+):(?:stream)?rawpredict$")
 _OWN_BLOCKS = ("tool_use", "tool_result", "image", "document", "search_result", "redacted_thinking")
+_OWN_BLOCK_ENDINGS = ("_tool_use", "_tool_result")
+_DATED_TOOL = re.compile(r"[a-z_]+_20\d{6}")  # the type of a tool that Anthropic defines
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 413: "request_too_large", 429: "rate_limit_error"}
 
@@ -51,11 +53,23 @@ class MessagesApi(Api):
         return self if path.endswith(self.path) else _ON_VERTEX if _VERTEX_ROUTE.search(path) else None
 
     def resembles(self, body: Json) -> bool:
+        tools, kinds = listed(body.get("tools")), (str(block.get("type")) for _, block in blocks_of(body))
         return (
             "system" in body
             or "anthropic_version" in body
-            or any(dig(tool, "input_schema") for tool in listed(body.get("tools")))
-            or any(block.get("type") in _OWN_BLOCKS for _, block in blocks_of(body))
+            or "stop_sequences" in body
+            or any(dig(tool, "input_schema") or _DATED_TOOL.fullmatch(str(dig(tool, "type"))) for tool in tools)
+            or any(kind in _OWN_BLOCKS or kind.endswith(_OWN_BLOCK_ENDINGS) for kind in kinds)
+        )
+
+    def is_usual_for(self, body: Json) -> bool:
+        """Claude under its own name, in a request that Anthropic would take. Routers put a prefix before the name."""
+        first = next(iter(listed(body.get("messages"))), None)
+        return (
+            str(body.get("model")).lower().startswith("claude")
+            and "max_tokens" in body
+            and dig(first, "role") != "system"
+            and not any(dig(tool, "function") for tool in listed(body.get("tools")))
         )
 
     def cache_up_to(self, border: Turn, body: Json, edits: Sequence[Edit]) -> RepairEdits:
