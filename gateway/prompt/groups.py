@@ -170,8 +170,11 @@ def _stub_tokens(turn: Turn) -> int:
 
 
 def _cut_texts(texts: Sequence[Prose], room: int) -> list[Form]:
-    """An answer with citations comes in dozens of short blocks, of which the middle ones go."""
-    shares = shares_at_both_ends(texts, lambda prose: prose.tokens, room, _STUB)
+    """An answer with citations comes in dozens of short blocks, of which the middle ones go.
+
+    Each is priced alone, as it may no longer have the neighbours that it shared tokens with.
+    """
+    shares = shares_at_both_ends(texts, lambda prose: prose.counter.count(prose.text), room, _STUB)
     forms: list[Form | None] = []
     for number, prose in enumerate(texts):
         if number not in shares:

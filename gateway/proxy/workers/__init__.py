@@ -8,7 +8,7 @@ from gateway.proxy.workers.pool import Pool
 from gateway.proxy.workers.time_limit import Overran, TimeLimit
 
 SMALL_BYTES = 2**15  # up to this, a request is always tried on the event loop
-_LONGEST_STALL_SECONDS = 0.04
+_LONGEST_STALL_SECONDS = 0.03
 _SHORTEST_TRY_SECONDS = 0.005
 _EARNING = 3  # seconds on the loop that a tenant earns for each second that it leaves to the others
 _PENALTY_SECONDS = 1  # so long after a fit overran, none of its tenant's larger ones is tried there

@@ -8,6 +8,8 @@ from traceback import walk_stack
 from types import FrameType
 from typing import ClassVar
 
+_LOOK_AGAIN_SECONDS = 0.002
+
 
 class Overran(BaseException):
     """No `except Exception` on its way may take it for a fault of the request."""
@@ -34,7 +36,7 @@ class TimeLimit:
         if not self.is_possible:
             return work()
         TimeLimit._deadline = thread_time() + seconds
-        signal.setitimer(signal.ITIMER_VIRTUAL, seconds, seconds)
+        signal.setitimer(signal.ITIMER_VIRTUAL, seconds, _LOOK_AGAIN_SECONDS)
         try:
             return work()
         finally:
