@@ -1,5 +1,7 @@
 """Turns whatever went wrong into the gateway's own answer, in the shape of the API that was called."""
 
+import traceback
+
 import aiohttp
 from aiohttp import web
 
@@ -13,6 +15,16 @@ from gateway.proxy.workers.process import WorkerFault
 
 def rejection_for(error: Exception, log: Log) -> Rejection:
     """A fault of the gateway's own is also logged."""
+    rejection = _rejection(error, log)
+    # Libraries leave cycles through tracebacks, in which a frame would keep the body until the next collection.
+    cause: BaseException | None = error
+    while cause:
+        traceback.clear_frames(cause.__traceback__)
+        cause = cause.__context__
+    return rejection
+
+
+def _rejection(error: Exception, log: Log) -> Rejection:
     if isinstance(error, Rejection):
         return error
     if isinstance(error, BadRequest):

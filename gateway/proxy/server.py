@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import functools
 import gc
 import os
 import signal
@@ -17,13 +16,13 @@ from msgspec import Struct
 from gateway.config.models import host_and_port
 from gateway.errors import ConfigError
 from gateway.proxy.app import SERVICE, create_admin_app, server_options
-from gateway.proxy.handler import handle
+from gateway.proxy.connections import Connections
 from gateway.proxy.reload import ConfigFile
 
 _BACKLOG = 4096
 _CUT_OFF_SECONDS = 0.5  # after draining, for the last bytes to go out
 _OPEN_FILES = 65536
-_SWITCH_SECONDS = 0.0005  # how soon the event loop gets the GIL back from a thread that fits a large request
+_SWITCH_SECONDS = 0.0005  # how soon the event loop gets the GIL back from a thread, such as one that reloads the config
 
 
 class Ports(Struct):
@@ -60,9 +59,9 @@ async def serving(app: web.Application, file: ConfigFile | None = None) -> Async
     async with contextlib.AsyncExitStack() as stack:
         await stack.enter_async_context(service.running())
         admin = web.AppRunner(create_admin_app(app), shutdown_timeout=_CUT_OFF_SECONDS)
-        # The proxy port has one handler, so it can do without the application's router.
-        handler = web.Server(functools.partial(handle, service), **server_options(service))
-        proxy = web.ServerRunner(handler, shutdown_timeout=_CUT_OFF_SECONDS)
+        connections = Connections(service, server_options(service))
+        stack.callback(asyncio.create_task(connections.close_idle_when_short()).cancel)
+        proxy = web.ServerRunner(connections.server, shutdown_timeout=_CUT_OFF_SECONDS)
         for runner in (admin, proxy):
             await runner.setup()
             stack.push_async_callback(runner.cleanup)
