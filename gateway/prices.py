@@ -3,6 +3,7 @@
 import fnmatch
 import functools
 import re
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
@@ -98,9 +99,9 @@ def known_window(model: str | None) -> int | None:
     return listed.context_window if listed else None
 
 
-def load_list() -> None:
-    """Ahead of time, so that no request waits for the import."""
-    len(providers)
+def load_list_soon() -> None:
+    """Just after a server is ready, so that neither its start nor its first request waits for the import."""
+    threading.Timer(0.05, lambda: len(providers)).start()
 
 
 @functools.lru_cache(_REMEMBERED)

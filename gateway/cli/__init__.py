@@ -61,6 +61,16 @@ def parser() -> argparse.ArgumentParser:
         )
         trial.add_argument("--json", action="store_true", help="print JSON")
 
+    usage = command("usage", "print what each tenant has spent")
+    usage.add_argument("--config", metavar="FILE", required=True, help="the config that the gateway serves")
+    span = usage.add_mutually_exclusive_group()
+    span.add_argument("--month", metavar="YYYY-MM", help="a UTC month; by default, this one")
+    span.add_argument("--day", metavar="YYYY-MM-DD", help="a UTC day")
+    usage.add_argument("--tenant", metavar="NAME", help="only this tenant")
+    shape = usage.add_mutually_exclusive_group()
+    shape.add_argument("--csv", action="store_true", help="print CSV")
+    shape.add_argument("--json", action="store_true", help="print JSON")
+
     command("check", "validate a config and print each tenant's budget").add_argument("file", metavar="FILE")
     command("key", "print a new tenant key and its hash")
     return top

@@ -8,7 +8,7 @@ from gateway.cli import printable
 from gateway.config.budget import Budget
 from gateway.config.layers import all_budgets
 from gateway.config.loading import load_config
-from gateway.config.models import Config, TenantConfig
+from gateway.config.models import DEFAULT, Config, TenantConfig
 from gateway.fitting.model_budget import load_tokenizers
 
 
@@ -18,9 +18,10 @@ def run(options: argparse.Namespace) -> None:
     print(f"{printable(options.file)} is valid.")
     for name, budgets in all_budgets(config).items():
         tenant = config.tenants.get(name) or TenantConfig()
-        print(f"\ntenant {printable(name)}, upstream {printable(tenant.upstream)}")
+        print(f"\ntenant {printable(name)}, upstream {printable(_upstreams(tenant))}")
         base = _settings(budgets.base)
-        _show(base | tenant.quota.model_dump(exclude_none=True), "  ")
+        allowed = tenant.model_dump(mode="json", include={"allowed_models"}, exclude_none=True)
+        _show(base | tenant.quota.model_dump(exclude_none=True) | allowed, "  ")
         for pattern, budget in budgets.by_pattern():
             print(f"  models {printable(pattern)}")
             own = _settings(budget)
@@ -30,8 +31,15 @@ def run(options: argparse.Namespace) -> None:
             )
     if not config.serves_unknown_callers:
         print("\nAn unknown caller gets 401.")
+    if config.usage_file:
+        print(f"\nSpending is kept in {printable(str(config.usage_file))}.")
     for note in _notes(config):
         print(f"\nnote: {note}")
+
+
+def _upstreams(tenant: TenantConfig) -> str:
+    by_api = tenant.upstreams
+    return ", ".join([by_api.pop(DEFAULT), *(f"{name} for {api}" for api, name in by_api.items())])
 
 
 def _settings(budget: Budget) -> dict[str, Any]:
@@ -59,4 +67,6 @@ def _notes(config: Config) -> list[str]:
     variables = [upstream.api_key_env for upstream in config.upstreams.values()]
     variables.append(config.server.quota_store_password_env)
     notes = [f"`serve` needs {name} in its environment." for name in variables if name and not os.environ.get(name)]
+    if config.server.quota_store and config.server.usage_file:
+        notes.append("spending is kept in server.quota_store, so server.usage_file is not used.")
     return notes if config.upstreams else [*notes, "the file names no upstream, so `serve` needs --upstream."]

@@ -1,6 +1,8 @@
 """The config file's shape."""
 
+import os
 import re
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
@@ -9,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     IPvAnyNetwork,
+    PrivateAttr,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -19,6 +22,7 @@ from gateway.config.capture import Capture
 from gateway.config.values import AnyCase, Count, Dollars, Listed, Positive, Seconds, Section, existing_file
 
 DEFAULT = "default"  # the name of the upstream, and of the tenant, that applies when no other does
+API_NAMES = ("chat", "responses", "messages", "gemini", "ollama")
 
 
 def host_and_port(address: str) -> tuple[str, int]:
@@ -56,6 +60,16 @@ def _variable(name: str) -> str:
     return name
 
 
+def _upstream_names(names: Any) -> Any:
+    if isinstance(names, dict):
+        names = {str(api).strip().lower(): name for api, name in names.items()}
+        if unknown := names.keys() - {*API_NAMES, DEFAULT}:
+            raise ValueError(f"`{min(unknown)[:20]}` is no API; write {', '.join(API_NAMES)} or {DEFAULT}")
+    if not all(isinstance(name, str) for name in (names.values() if isinstance(names, dict) else [names])):
+        raise ValueError("write a name under upstreams, or one for each API, such as {messages: claude}")
+    return names
+
+
 def _url_parts(url: str) -> SplitResult:
     """Of an empty URL where it is malformed: urllib's own message would quote a password."""
     try:
@@ -90,8 +104,11 @@ class Server(Section):
     """Whether an unknown caller gets 401 or is the tenant `default`. True once any tenant has a quota."""
     shutdown_seconds: float = Field(default=30, ge=0, allow_inf_nan=False)
     """On SIGTERM, `/readyz` fails and live answers get this long to finish."""
+    usage_file: Annotated[str, Field(min_length=1)] | None = None
+    """The SQLite file that keeps what is spent, unless there is a `quota_store`. Once there are tenants, the default is
+    `usage.db` beside the config, or in the folder that the environment variable `GATEWAY_STATE_DIR` names."""
     quota_store: str | None = None
-    """The `redis://`, `rediss://` or `unix://` URL of a Redis or Valkey through which replicas share quotas."""
+    """The `redis://`, `rediss://` or `unix://` URL of a Redis or Valkey in which replicas keep and share spending."""
     quota_store_password_env: Variable | None = None
     """The environment variable that holds the quota store's password."""
 
@@ -156,17 +173,34 @@ class Quota(Section):
     """Prompt and reply tokens in each minute of the clock."""
     tokens_per_day: Count | None = None
     """The same in each UTC day."""
+    tokens_per_month: Count | None = None
+    """The same in each UTC month."""
+    usd_per_day: Dollars | None = None
+    """US dollars in each UTC day. With a quota in dollars, a model with no price is refused."""
+    usd_per_month: Dollars | None = None
+    """The same in each UTC month."""
+
+    @property
+    def is_in_dollars(self) -> bool:
+        return self.usd_per_day is not None or self.usd_per_month is not None
+
+    @property
+    def needs_ledger(self) -> bool:
+        """Whether too much would be lost if a restart forgot what is spent."""
+        return self.is_in_dollars or self.tokens_per_month is not None
 
     @property
     def binds(self) -> bool:
-        return self.tokens_per_minute is not None or self.tokens_per_day is not None
+        return self.needs_ledger or self.tokens_per_minute is not None or self.tokens_per_day is not None
 
 
 class TenantConfig(Section):
     key_sha256: Annotated[tuple[Annotated[str, BeforeValidator(_sha256)], ...], Listed] = ()
     """The SHA-256 of each key that the tenant sends in `Authorization: Bearer`, `x-api-key` or `api-key`."""
-    upstream: str = DEFAULT
-    """A name under `upstreams`."""
+    upstream: Annotated[str | dict[str, str], BeforeValidator(_upstream_names)] = DEFAULT
+    """A name under `upstreams`, or one for each API, such as `{messages: claude}`. The other APIs go to `default`."""
+    allowed_models: Annotated[tuple[str, ...], Listed] | None = None
+    """Patterns such as `gpt-4o*`. A request for any other model gets 403."""
     chat: BudgetKeys = BudgetKeys()
     """Overrides the top-level `chat` and `models`."""
     models: ByModel = Field(default_factory=dict)
@@ -175,6 +209,11 @@ class TenantConfig(Section):
     """What the tenant may spend."""
     capture: Capture | None = None
     """Keeps the tenant's requests, prompts included, in a file for `replay` and `explain --id`."""
+
+    @property
+    def upstreams(self) -> dict[str, str]:
+        """By API, and under `default` for the rest."""
+        return {DEFAULT: self.upstream} if isinstance(self.upstream, str) else {DEFAULT: DEFAULT, **self.upstream}
 
 
 class Config(Section):
@@ -191,6 +230,22 @@ class Config(Section):
     tenants: dict[str, TenantConfig] = Field(default_factory=dict)
     """The callers, by name. One named `default` holds the settings for unknown callers."""
 
+    _folder: Path | None = PrivateAttr(None)  # of its file
+
+    @property
+    def needs_usage_file(self) -> bool:
+        """Whether the gateway must not serve without it."""
+        needed = self.server.usage_file or any(tenant.quota.needs_ledger for tenant in self.tenants.values())
+        return bool(needed) and not self.server.quota_store
+
+    @property
+    def usage_file(self) -> Path | None:
+        """A config that came from no file gets one only where it needs it."""
+        if self.server.quota_store or not (self.needs_usage_file or (self.tenants and self._folder)):
+            return None
+        default = Path(os.environ.get("GATEWAY_STATE_DIR", ""), "usage.db")
+        return Path(self._folder or "", Path(self.server.usage_file or default).expanduser()).absolute()
+
     @property
     def requires_tenant(self) -> bool:
         if self.server.require_tenant is not None:
@@ -200,15 +255,21 @@ class Config(Section):
     @property
     def serves_unknown_callers(self) -> bool:
         """Never with a provider's key that the gateway holds."""
-        upstream = self.upstreams.get(self.tenants[DEFAULT].upstream if DEFAULT in self.tenants else DEFAULT)
-        return not (self.requires_tenant or (upstream and upstream.api_key_env))
+        names = self.tenants.get(DEFAULT, TenantConfig()).upstreams.values()
+        holds_key = any(self.upstreams[name].api_key_env for name in names if name in self.upstreams)
+        return not (self.requires_tenant or holds_key)
+
+    @model_validator(mode="after")
+    def _remember_the_folder(self, info: ValidationInfo) -> Self:
+        self._folder = self._folder or info.context
+        return self
 
     @model_validator(mode="after")
     def _tenants_are_distinct_and_served(self) -> Self:
         owners: dict[str, str] = {}
         for name, tenant in self.tenants.items():
-            if tenant.upstream != DEFAULT and tenant.upstream not in self.upstreams:
-                raise ValueError(f"tenants.{name}.upstream: add `{tenant.upstream}` under upstreams, or name another")
+            if unknown := set(tenant.upstreams.values()) - {DEFAULT, *self.upstreams}:
+                raise ValueError(f"tenants.{name}.upstream: add `{min(unknown)}` under upstreams, or name another")
             for digest in tenant.key_sha256:
                 if owners.setdefault(digest, name) != name:
                     raise ValueError(f"tenants.{name}.key_sha256: {owners[digest]} has that key; give each its own")

@@ -59,7 +59,7 @@ def _word(value: Any) -> Any:
 
 Count = Annotated[int, Field(ge=0), BeforeValidator(_whole_number)]
 Positive = Annotated[int, Field(ge=1), BeforeValidator(_whole_number)]
-Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_dollars)]
+Dollars = Annotated[float, Field(ge=0, lt=10**9, allow_inf_nan=False), BeforeValidator(_dollars)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 AnyCase = BeforeValidator(_word)
 Listed = BeforeValidator(as_list)

@@ -21,10 +21,12 @@ from gateway.proxy.upstream.websocket import WebSocketRelay
 
 async def handle(service: Service, request: web.BaseRequest, mount: str = "") -> web.StreamResponse:
     """Every way out, cancellation included, settles the entry once. `mount` is a host application's prefix."""
-    entry, snapshot = Entry(perf_counter()), service.snapshot
+    entry, snapshot = Entry(perf_counter(), client_request_id=request.headers.get("x-request-id")), service.snapshot
     service.in_flight += 1
     try:
         entry.tenant = tenant = snapshot.identify(request)
+        if tenant and tenant.by_api:
+            entry.tenant = tenant = tenant.toward(request, mount)
         route = route_of(request, mount, tenant.upstream.base if tenant else "")
         entry.api = route.api_of(request)
         inbound = phases.accept(service, snapshot, request, tenant, route)

@@ -11,6 +11,7 @@ from gateway.apis import overflow
 from gateway.apis.base.api import Api
 from gateway.errors import BadRequest, Rejection
 from gateway.fitting.recovery import Window, revealed_window
+from gateway.proxy.accounts import admission
 from gateway.proxy.accounts.quota import Reservation
 from gateway.proxy.http.body import Body, BodyLease, read_body, was_unpacked
 from gateway.proxy.http.headers import DRY_RUN, Headers, end_to_end, for_new_body, is_dry_run, is_upgrade
@@ -18,7 +19,8 @@ from gateway.proxy.http.routes import Route
 from gateway.proxy.http.watchdog import Watchdog
 from gateway.proxy.prepare import Job, Prepared, prepare
 from gateway.proxy.service import Service
-from gateway.proxy.tenants.snapshot import Snapshot, Tenant
+from gateway.proxy.tenants.snapshot import Snapshot
+from gateway.proxy.tenants.tenant import Tenant
 from gateway.proxy.upstream.client import Answer, Data
 
 
@@ -79,14 +81,9 @@ async def fit(inbound: Inbound, body: Body, window: Window | None = None, dry_ru
 
 
 async def admit(inbound: Inbound, prepared: Prepared) -> Reservation | None:
-    """Raises Rejection for a request over its budget or its quota. Else reserves the most that it can cost."""
-    figures, tenant = prepared.figures, inbound.tenant
-    if figures and figures.outcome == "refused":
-        raise Rejection(400, "context_length_exceeded", figures.refusal or "")
-    if not (figures and tenant.quota):
-        return None
-    cost = figures.forwarded_tokens + (figures.cap or 0) * figures.replies
-    return await inbound.service.quotas.reserve(tenant.name, tenant.quota, cost)
+    """Raises Rejection. Else reserves what the request can cost."""
+    figures = prepared.figures
+    return await admission.admit(inbound.service.books, inbound.tenant, figures) if figures else None
 
 
 async def send(inbound: Inbound, body: Body, prepared: Prepared, watchdog: Watchdog) -> Answer:

@@ -12,6 +12,7 @@ from gateway.fitting import fit_or_refuse
 from gateway.fitting.recovery import Window
 from gateway.fitting.usage import ask_for_usage
 from gateway.proxy.accounts.entry import Figures
+from gateway.proxy.accounts.order import order_of
 
 
 class Job(Struct, frozen=True):
@@ -55,7 +56,8 @@ def prepare(job: Job) -> Prepared:
         reasons=report.reasons(),
         refusal=report.refusal,
         tokenizer=report.tokenizer,
-        cap=(shadow and api.cap.clients_cap(body)) or report.cap,  # in shadow mode the original goes out
+        order=order_of(body, api, job.path, model),
+        cap=api.cap.clients_cap(body) if shadow else report.cap,  # in shadow mode the original goes out
         replies=api.replies(body),
         seconds=perf_counter() - began,
     )

@@ -5,10 +5,11 @@ import contextlib
 from collections.abc import AsyncIterator
 from typing import TextIO
 
+from gateway.prices import load_list_soon
+from gateway.proxy.accounts.books import Books
 from gateway.proxy.accounts.capture import Captures, check_capture_files
 from gateway.proxy.accounts.log import Log
 from gateway.proxy.accounts.metrics import Metrics
-from gateway.proxy.accounts.quota import Quotas
 from gateway.proxy.accounts.settle import Accounts
 from gateway.proxy.capacity import Capacity
 from gateway.proxy.tenants.snapshot import Snapshot
@@ -22,9 +23,9 @@ class Service:
     def __init__(self, snapshot: Snapshot, log: TextIO) -> None:
         self.snapshot = snapshot
         self.log = Log(log)
-        self.quotas = Quotas(self.log)
-        self.metrics = Metrics(lambda: self.snapshot, self.quotas, lambda: self.in_flight)
-        self.accounts = Accounts(self.quotas, self.metrics, self.log)
+        self.books = Books(self.log)
+        self.metrics = Metrics(lambda: self.snapshot, self.books, lambda: self.in_flight)
+        self.accounts = Accounts(self.books, self.metrics, self.log)
         self.captures = Captures(self.log)
         self.capacity = Capacity()
         self.workers = Workers(self.capacity.left_for_workers)
@@ -39,11 +40,12 @@ class Service:
             async with Pool() as self.pool:
                 await self.adopt(self.snapshot)
                 self.started = True
+                load_list_soon()
                 yield
         finally:
             self.started = False
             self.accounts.flush()
-            await self.quotas.use_store(None, None)
+            await self.books.close()
             self.workers.close()
             self.captures.stop()
             self.log.stop()
@@ -51,6 +53,6 @@ class Service:
     async def adopt(self, snapshot: Snapshot) -> None:
         """Raises ConfigError, and then nothing has changed."""
         await asyncio.to_thread(check_capture_files, snapshot.config)
-        await self.quotas.use_store(snapshot.server.quota_store, snapshot.store_password)
+        await self.books.adopt(snapshot.config)
         self.snapshot = snapshot
         self.capacity.adopt(snapshot.server)

@@ -3,11 +3,11 @@ import contextlib
 import io
 import signal
 
-import redis
 import yaml
 
 from gateway.proxy.app import SERVICE, create_app
 from gateway.proxy.reload import ConfigFile
+from tests.proxy.accounts.spending import stored
 from tests.support.gateways import eventually
 from tests.support.requests import BUDGET, bearer, oversized, tenant
 
@@ -67,8 +67,7 @@ async def test_a_store_that_a_reload_adds_learns_what_was_spent(spawn, config_fo
     await reload(url + "?unheard_of=1", "failure")
     assert (await gateway.send(oversized(), headers=ACME)).status == 200
     await reload(url, "success")
-    with redis.Redis.from_url(url) as store:
-        assert store.mget(await eventually(store.keys)) == [b"14"]
+    assert await eventually(lambda: stored(url)) == [14]
 
 
 async def test_a_file_that_is_half_written_is_not_loaded(config_for, tmp_path, monkeypatch):

@@ -128,5 +128,6 @@ def _check_whole(request: LoggedRequest, trial: Trial) -> None:
 
 def _url(config: Config, tenant: str, api: Api) -> str:
     """Hosts sell one model at different prices."""
-    upstream = config.upstreams.get(config.tenants[tenant].upstream if tenant in config.tenants else DEFAULT)
+    names = config.tenants[tenant].upstreams if tenant in config.tenants else {DEFAULT: DEFAULT}
+    upstream = config.upstreams.get(names.get(api.name, names[DEFAULT]))
     return upstream.url if upstream else ""

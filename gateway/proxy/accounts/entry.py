@@ -1,7 +1,7 @@
 """One request's entry in the accounts."""
 
 import random
-from typing import get_args
+from typing import Literal, get_args
 
 from msgspec import Struct, field
 
@@ -9,13 +9,16 @@ from gateway.allocate import Action
 from gateway.apis.base.api import Api
 from gateway.config.budget import Budget
 from gateway.fitting.report import Outcome, Tally, Tokens
+from gateway.proxy.accounts.order import Order
 from gateway.proxy.accounts.quota import Reservation
-from gateway.proxy.tenants.snapshot import Tenant
+from gateway.proxy.tenants.tenant import Tenant
 from gateway.proxy.upstream.client import Answer
 from gateway.proxy.upstream.relay import Relay
 
 ID_HEADER = "x-budget-id"
 OUTCOME_HEADER = "x-budget-outcome"
+
+_FATES = "kept={kept}, cut={cut}, dropped={dropped}"
 
 CLIENT_LEFT = 499  # nginx's status for it
 
@@ -31,6 +34,7 @@ class Figures(Struct, frozen=True):
     reasons: set[str]
     refusal: str | None
     tokenizer: str
+    order: Order
     cap: int | None
     replies: int
     seconds: float  # that the fit took
@@ -39,21 +43,23 @@ class Figures(Struct, frozen=True):
     def forwarded_tokens(self) -> int:
         return self.tokens.before if self.outcome == "shadow" else self.tokens.after
 
+    def fates(self, kind: Literal["hit", "turn"]) -> dict[str, int]:
+        count = self.tally.get
+        dropped = count((kind, "dropped"), 0) + (count((kind, "cleared"), 0) if kind == "hit" else 0)
+        return {"kept": count((kind, "kept"), 0), "cut": count((kind, "cut"), 0), "dropped": dropped}
+
     def headers(self) -> dict[str, str]:
         if self.budget.mode == "off":
             return {}
-        count = self.tally.get
         headers = {
             OUTCOME_HEADER: self.outcome,
             "x-budget-tokens-before": str(self.tokens.before),
             "x-budget-tokens-after": str(self.tokens.after),
-            "x-budget-hits": f"kept={count(('hit', 'kept'), 0)}, cut={count(('hit', 'cut'), 0)},"
-            f" dropped={count(('hit', 'dropped'), 0) + count(('hit', 'cleared'), 0)}",
-            "x-budget-turns": f"kept={count(('turn', 'kept'), 0)}, cut={count(('turn', 'cut'), 0)},"
-            f" dropped={count(('turn', 'dropped'), 0)}",
+            "x-budget-hits": _FATES.format_map(self.fates("hit")),
+            "x-budget-turns": _FATES.format_map(self.fates("turn")),
         }
         if ("tool_result", "kept") in self.tally:
-            actions = get_args(Action)
+            actions, count = get_args(Action), self.tally.get
             headers["x-budget-tool-results"] = ", ".join([f"{a}={count(('tool_result', a), 0)}" for a in actions])
         if self.shadow_outcome:
             headers["x-budget-shadow"] = self.shadow_outcome
@@ -70,6 +76,7 @@ class Entry(Struct):
 
     began: float
     id: str = field(default_factory=_new_id)
+    client_request_id: str | None = None
     tenant: Tenant | None = None
     api: Api | None = None
     figures: Figures | None = None

@@ -7,11 +7,13 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from gateway.proxy.accounts.books import Books
+from gateway.proxy.accounts.charge import Charge
 from gateway.proxy.accounts.entry import Entry, Figures
-from gateway.proxy.accounts.periods import current_limits
-from gateway.proxy.accounts.quota import Quotas
+from gateway.proxy.accounts.periods import NANO, periods_at, this_minute
 from gateway.proxy.tenants.snapshot import Snapshot
 
+_SCALES = {"tokens": 1, "usd": NANO}
 _RATIOS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1, 1.01, 1.05, 1.1, 1.25, 1.5, 2)
 _FIT_SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 _UPSTREAM_SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
@@ -20,7 +22,7 @@ _UPSTREAM_SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300
 class Metrics:
     """Each attribute takes the label values and gives that series."""
 
-    def __init__(self, snapshot: Callable[[], Snapshot], quotas: Quotas, in_flight: Callable[[], float]) -> None:
+    def __init__(self, snapshot: Callable[[], Snapshot], books: Books, in_flight: Callable[[], float]) -> None:
         self.registry = registry = CollectorRegistry()
 
         def counter(name: str, meaning: str, *labels: str) -> Callable[..., Counter]:
@@ -37,6 +39,9 @@ class Metrics:
         self.limits = counter("limits_bound", "Requests in which a config key cut something.", "tenant", "key")
         self.upstream_tokens = counter("upstream_tokens", "Tokens as the provider reported them.", "tenant", "type")
         self.replies_capped = counter("replies_capped", "Replies that stopped at the cap.", "tenant")
+        self.cost = counter("cost_usd", "What requests cost, in US dollars.", "tenant", "model")
+        self.unpriced = counter("unpriced_requests", "Requests for a model with no known price.", "tenant")
+        self.shadow_requests = counter("shadow_requests", "Outcomes that shadow mode held back.", "tenant", "outcome")
         self.reloads = counter("config_reloads", "Attempts to reload the config.", "result")
         self.count_ratio = histogram("count_ratio", "Prompt tokens billed for each one counted.", "tokenizer", _RATIOS)
         self.fit_seconds = histogram("fit_seconds", "Time to read, fit and write a request.", "api", _FIT_SECONDS)
@@ -49,9 +54,9 @@ class Metrics:
         for result in ("success", "failure"):
             self.reloads(result)
         ProcessCollector(registry=registry)
-        registry.register(_QuotaCollector(snapshot, quotas))
+        registry.register(_QuotaCollector(snapshot, books))
 
-    def count(self, entry: Entry) -> None:
+    def count(self, entry: Entry, charge: Charge | None) -> None:
         """Moves every series that a request bears on."""
         tenant, figures = entry.tenant_name, entry.figures
         self.requests(tenant, entry.api_name, entry.outcome, entry.status).inc()
@@ -59,6 +64,11 @@ class Metrics:
             self.fit_seconds(entry.api_name).observe(figures.seconds)
             if entry.forwarded:
                 self._count_fit(tenant, figures)
+        if charge and charge.price.is_known:
+            self.cost(tenant, charge.price.label).inc(charge.usd)
+        elif charge:
+            self.cost(tenant, charge.price.label)
+            self.unpriced(tenant).inc()
         if entry.answer and entry.tenant:
             self.first_byte_seconds(entry.tenant.upstream.name).observe(entry.answer.first_byte_seconds)
         if entry.relay and (reader := entry.relay.usage_reader):
@@ -66,6 +76,7 @@ class Metrics:
             self.replies_capped(tenant).inc(reader.capped)
             self.upstream_tokens(tenant, "prompt").inc(usage.prompt)
             self.upstream_tokens(tenant, "cached").inc(usage.cached)
+            self.upstream_tokens(tenant, "cache_write").inc(usage.cache_write)
             self.upstream_tokens(tenant, "completion").inc(usage.completion)
             if usage.prompt and figures and figures.forwarded_tokens:
                 self.count_ratio(figures.tokenizer).observe(usage.prompt / figures.forwarded_tokens)
@@ -73,7 +84,8 @@ class Metrics:
     def _count_fit(self, tenant: str, figures: Figures) -> None:
         self.prompt_tokens(tenant, "received").inc(figures.tokens.before)
         self.prompt_tokens(tenant, "forwarded").inc(figures.forwarded_tokens)
-        if figures.outcome == "shadow":
+        if figures.shadow_outcome:
+            self.shadow_requests(tenant, figures.shadow_outcome).inc()
             self.shadow_tokens(tenant).inc(max(figures.tokens.before - figures.tokens.after, 0))
         for (kind, action), count in figures.tally.items():
             self.items(tenant, kind, action).inc(count)
@@ -82,18 +94,26 @@ class Metrics:
 
 
 class _QuotaCollector(Collector):
-    def __init__(self, snapshot: Callable[[], Snapshot], quotas: Quotas) -> None:
+    def __init__(self, snapshot: Callable[[], Snapshot], books: Books) -> None:
         self._snapshot = snapshot
-        self._quotas = quotas
+        self._books = books
 
     def collect(self) -> Iterable[Metric]:
-        labels = ("tenant", "period")
-        used = GaugeMetricFamily("gateway_quota_used_tokens", "Tokens spent or reserved in this period.", labels=labels)
-        limits = GaugeMetricFamily("gateway_quota_limit_tokens", "The quota for each period.", labels=labels)
+        def gauges(name: str, meaning: str) -> dict[str, GaugeMetricFamily]:
+            return {
+                measure: GaugeMetricFamily(f"gateway_quota_{name}_{measure}", meaning, labels=("tenant", "period"))
+                for measure in _SCALES
+            }
+
+        used, limits = gauges("used", "Spent or reserved in this period."), gauges("limit", "The period's quota.")
+        minute = this_minute()
         for tenant in self._snapshot().tenants.values():
-            for period, limit in current_limits(tenant.name, tenant.quota).items() if tenant.quota else ():
-                used.add_metric((tenant.name, period.unit), self._quotas.used(period))
-                limits.add_metric((tenant.name, period.unit), limit)
-        yield from (used, limits)
-        if store := self._quotas.store:
-            yield GaugeMetricFamily("gateway_quota_store_up", "0 while each replica counts alone.", int(store.up))
+            account = self._books.accounts.get(tenant.name)
+            for period, limit in periods_at(minute, tenant.quota).items() if tenant.quota else ():
+                if limit is not None:
+                    labels, scale = (tenant.name, period.unit), _SCALES[period.measure]
+                    used[period.measure].add_metric(labels, account.used(period) / scale if account else 0)
+                    limits[period.measure].add_metric(labels, limit / scale)
+        yield from (*used.values(), *limits.values())
+        if ledger := self._books.ledger:
+            yield GaugeMetricFamily(f"gateway_{ledger.name}_up", "0 while it cannot be written.", int(self._books.up))

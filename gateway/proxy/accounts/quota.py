@@ -1,112 +1,111 @@
-"""Token quotas: admission reserves the most that a request can cost, and its usage settles that."""
+"""Quotas: admission reserves what a request can cost, and its charge then takes the reservation's place."""
 
-import asyncio
 import math
 
 from msgspec import Struct
 
-from gateway.config.models import Quota
+from gateway.apis.base.api import Usage
 from gateway.errors import Rejection
-from gateway.proxy.accounts.log import Log
-from gateway.proxy.accounts.periods import Period, current_limits
-lazy from gateway.proxy.accounts.quota_store import QuotaStore  # its client is slow to import
+from gateway.prices import Price
+from gateway.proxy.accounts.account import Account, Count, Moment
+from gateway.proxy.accounts.books import Books
+from gateway.proxy.accounts.periods import NANO, Period
+
+_SHORT_WAIT_SECONDS = 2
+# Each coding agent and SDK heeds another of these, or would sleep until midnight.
+_FINAL = {"x-should-retry": "false", "retry-after-ms": "0"}
 
 
-class Reservation(Struct):
-    periods: list[Period]
-    tokens: int
+class Reservation(Struct, frozen=True):
+    moment: Moment
+    usage: Usage
+    holds: list[tuple[Count, int, int]]  # each count, its limit, and what is held of it
+
+    def release(self) -> None:
+        for count, _, amount in self.holds:
+            count.held -= amount
 
 
-class Quotas:
-    """Counts in memory. A store, while it is up, has the last word and keeps these counts current."""
+def reservation_for(moment: Moment, price: Price, prompt: int, replies: int, own_cap: bool) -> Reservation:
+    """`replies` are all their tokens. It is not yet held."""
+    if not own_cap:  # the client did not ask for so long a reply, and must not be refused for it
+        per_token = price.rates(prompt).output * NANO / 1e6
+        for count, limit in moment.limits:
+            if each := per_token if count.period.measure == "usd" else 1:
+                replies = min(replies, int(limit // 4 // each))
+    usage = Usage(prompt, completion=replies)
+    amounts = {"tokens": prompt + replies, "usd": round(price.cost(usage) * NANO)}
+    return Reservation(moment, usage, [(count, limit, amounts[count.period.measure]) for count, limit in moment.limits])
 
-    def __init__(self, log: Log) -> None:
-        self._log = log
-        self._used: dict[tuple[str, str], tuple[int, int]] = {}  # by tenant and unit: a period's end, and its tokens
-        self._address: tuple[str | None, str | None] = (None, None)
-        self.store: QuotaStore | None = None
 
-    async def use_store(self, url: str | None, password: str | None) -> None:
-        """Raises ConfigError, and then nothing has changed."""
-        if (url, password) == self._address:
-            return
-        old = self.store
-        self.store = QuotaStore(url, password, self._log) if url else None
-        self._address = (url, password)
-        if old:
-            await old.close()
-        elif self.store:  # what this replica has counted alone stays spent
-            for (tenant, unit), (ends, tokens) in self._used.items():
-                self.store.add_later(Period(tenant, unit, ends), tokens)
+async def hold(reservation: Reservation, account: Account, books: Books) -> None:
+    """Raises Rejection.
 
-    def used(self, period: Period) -> int:
-        ends, tokens = self._used.get((period.tenant, period.unit), (0, 0))
-        return tokens if ends == period.ends else 0
-
-    async def reserve(self, tenant: str, quota: Quota, tokens: int) -> Reservation:
-        limits = current_limits(tenant, quota)
-        for period, limit in limits.items():
-            if tokens > limit:
-                raise Rejection(
-                    400,
-                    "request_exceeds_quota",
-                    f"The request needs {tokens} tokens for its prompt and reply, and the whole quota is {limit};"
-                    f" send less, or raise tokens_per_{period.unit}.",
-                )
-        if self.store is None or not self.store.up:
-            return self._reserve_alone(limits, tokens)
-        # If the client leaves now, the store still makes the reservation, so it has to be undone.
-        reserving = asyncio.ensure_future(self._reserve_shared(self.store, limits, tokens))
+    A replica tells the store what it asks for before it reads what the others hold. So of two that ask at once, one
+    sees the other, and the quota holds without the store deciding anything.
+    """
+    holds = reservation.holds
+    for count, limit, amount in holds:
+        if amount > limit:
+            raise _too_large(count.period, limit, amount)
+    if books.must_ask and any([count.spent + amount > limit for count, limit, amount in holds]):
+        await books.consult(account)  # without asking for room, which it would take from other replicas in vain
+        _check_spent(reservation)
+    if books.must_ask:
+        for count, _, amount in holds:
+            count.asked += amount
         try:
-            return await asyncio.shield(reserving)
-        except asyncio.CancelledError:
-            reserving.add_done_callback(self._refund)
+            await books.consult(account)
+            _check_room(reservation)
+        except BaseException:
+            books.note(account, urgent=True)
             raise
-
-    def settle(self, reservation: Reservation, spent: int) -> None:
-        if spent != reservation.tokens:
-            self._charge(reservation.periods, spent - reservation.tokens)
-
-    def _refund(self, reserving: asyncio.Future[Reservation]) -> None:
-        if not reserving.cancelled() and reserving.exception() is None:
-            self.settle(reserving.result(), 0)
-
-    def _reserve_alone(self, limits: dict[Period, int], tokens: int) -> Reservation:
-        _check_room(limits, [self.used(period) for period in limits], tokens)
-        self._charge(list(limits), tokens)
-        return Reservation(list(limits), tokens)
-
-    async def _reserve_shared(self, store: QuotaStore, limits: dict[Period, int], tokens: int) -> Reservation:
-        before = await store.reserve(limits, tokens)
-        if before is None:
-            return self._reserve_alone(limits, tokens)
-        for period, used in zip(limits, before, strict=True):
-            self._add(period, used - self.used(period))
-        _check_room(limits, before, tokens)
-        for period in limits:
-            self._add(period, tokens)
-        return Reservation(list(limits), tokens)
-
-    def _charge(self, periods: list[Period], tokens: int) -> None:
-        for period in periods:
-            self._add(period, tokens)
-            if self.store:
-                self.store.add_later(period, tokens)
-
-    def _add(self, period: Period, tokens: int) -> None:
-        key = (period.tenant, period.unit)
-        if period.ends >= self._used.get(key, (0, 0))[0]:  # a period that is over needs no settling
-            self._used[key] = (period.ends, max(self.used(period) + tokens, 0))
+        finally:
+            for count, _, amount in holds:
+                count.asked -= amount
+    else:
+        _check_room(reservation)
+    for count, _, amount in holds:
+        count.held += amount
 
 
-def _check_room(limits: dict[Period, int], used: list[int], tokens: int) -> None:
-    for (period, limit), spent in zip(limits.items(), used, strict=True):
-        if spent + tokens > limit:
-            seconds = max(math.ceil(period.seconds_left()), 1)
-            raise Rejection(
-                429,
-                "rate_limit_exceeded",
-                f"The quota of {limit} tokens_per_{period.unit} has {max(limit - spent, 0)} left, and the request"
-                f" needs {tokens}. Try again in {seconds} s.",
-                {"retry-after": str(seconds)},
-            )
+def _check_room(reservation: Reservation) -> None:
+    for count, limit, amount in reservation.holds:
+        if count.used + amount > limit:
+            _check_spent(reservation)
+            wait = min(_seconds_left(count.period), _SHORT_WAIT_SECONDS)
+            quota = f"{_written(count.period, limit)} {count.period.key}"
+            raise _wait(f"What is left of the quota of {quota} is reserved for requests in flight.", wait)
+
+
+def _check_spent(reservation: Reservation) -> None:
+    for count, limit, amount in reservation.holds:
+        if count.spent + amount > limit:
+            period = count.period
+            whole, left, needed = (_written(period, each) for each in (limit, max(limit - count.spent, 0), amount))
+            message = f"The quota of {whole} {period.key} has {left} left, and the request needs {needed}."
+            if period.unit == "minute":
+                raise _wait(message, _seconds_left(period))
+            message += f" It starts anew with the next UTC {period.unit}."
+            raise Rejection(429, "insufficient_quota", message, {"retry-after": str(_seconds_left(period)), **_FINAL})
+
+
+def _wait(message: str, seconds: int) -> Rejection:
+    return Rejection(429, "rate_limit_exceeded", f"{message} Try again in {seconds} s.", {"retry-after": str(seconds)})
+
+
+def _too_large(period: Period, limit: int, amount: int) -> Rejection:
+    return Rejection(
+        400,
+        "request_exceeds_quota",
+        f"The request needs {_written(period, amount)}{' tokens' * (period.measure == 'tokens')} for its prompt and"
+        f" reply, and the whole quota is {_written(period, limit)}; send less, or raise {period.key}.",
+    )
+
+
+def _seconds_left(period: Period) -> int:
+    return max(math.ceil(period.seconds_left()), 1)
+
+
+def _written(period: Period, amount: int) -> str:
+    return f"${amount / NANO:.6f}".rstrip("0").rstrip(".") if period.measure == "usd" else str(amount)

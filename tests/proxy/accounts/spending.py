@@ -3,6 +3,8 @@
 import asyncio
 from collections import Counter
 
+import redis
+
 from tests.support.requests import bearer, chat, say, tenant, words
 from tests.support.upstream import COMPLETION, answer
 
@@ -18,6 +20,12 @@ def acme(**quota):
 async def rush(gateways, count):
     sending = [gateways[number % len(gateways)].send(THOUSAND, headers=ACME) for number in range(count)]
     return Counter(response.status for response in await asyncio.gather(*sending))
+
+
+def stored(url, **options):
+    """The day's tokens under the key that 0.1.0 used."""
+    with redis.Redis.from_url(url, **options) as store:
+        return [int(store.get(key)) for key in store.keys("gateway:quota:{acme}:day:*[0-9]")]
 
 
 def used(gateway):

@@ -34,12 +34,11 @@ async def test_leaving_a_stream_early_does_not_make_it_cheap(start, upstream):
     upstream.reply, gateway = stream(opening, asyncio.Event()), await start(tenants=acme(tokens_per_day=5000))
     async with gateway.open(request("messages", say("user", "Hi")), PATHS["messages"], headers=ACME) as response:
         await response.content.readexactly(len(opening))
-        reserved = await used(gateway)
     await upstream.abandoned.wait()
-    assert await used(gateway) == reserved > 100
+    assert await used(gateway) == 5 + 100  # the prompt as it was billed, and the cap
 
 
-@pytest.mark.parametrize(("choices", "spent"), [(b"[]", 14), (b'[{"finish_reason": null}]', 1000)])
+@pytest.mark.parametrize(("choices", "spent"), [(b"[]", 14), (b'[{"finish_reason": null}]', 11 + 10)])
 async def test_usage_settles_when_a_client_hangs_up_at_the_last_event(start, upstream, choices, spent):
     events = b'data: {"choices": %b, "usage": {"prompt_tokens": 11, "completion_tokens": 3}}\n\n' % choices
     upstream.reply, gateway = stream(events, asyncio.Event()), await start(tenants=acme(tokens_per_day=5000))

@@ -4,7 +4,7 @@ import pytest
 import redis
 
 from gateway import ConfigError
-from tests.proxy.accounts.spending import BILLED, acme, rush
+from tests.proxy.accounts.spending import BILLED, acme, rush, stored
 from tests.support.gateways import eventually, free_port
 from tests.support.upstream import answer
 
@@ -18,7 +18,7 @@ async def test_replicas_share_a_quota_and_its_refunds(start, start_redis, upstre
     assert await rush(replicas, 10) == {404: 10}
     upstream.reply = BILLED
     with redis.Redis.from_url(url, password="sesame") as store:
-        await eventually(lambda: store.mget(store.keys()) == [b"0"])
+        await eventually(lambda: all(held.endswith(b"{}") for held in store.hvals("gateway:quota:{acme}:held")))
     assert await rush(replicas, 40) == {200: 10, 429: 30}
 
 
@@ -28,6 +28,7 @@ async def test_a_replica_counts_alone_until_its_store_is_back(start, start_redis
     keys = {"tenants": acme(tokens_per_day=4000), "server": {"quota_store": url}}
     upstream.reply, gateway = BILLED, await start(**keys)
     assert await rush([gateway], 1) == {200: 1}
+    await eventually(lambda: stored(url) == [1000])
     process.send_signal(signal.SIGSTOP if hangs else signal.SIGKILL)
     assert await rush([gateway], 6) == {200: 3, 429: 3}
     assert await gateway.metric("gateway_quota_store_up") == 0
@@ -48,7 +49,7 @@ async def test_a_store_that_takes_no_writes_is_down_and_is_paid_later(start, sta
     with redis.Redis.from_url(url) as store:
         store.config_set("maxmemory", 0)
         await eventually(lambda: gateway.metric("gateway_quota_store_up"))
-        assert store.mget(store.keys()) == [b"4000"]
+        assert stored(url) == [4000]
 
 
 @pytest.mark.parametrize("option", ["socket_timeout=soon", "unheard_of=1"])

@@ -1,0 +1,34 @@
+"""Whether a tenant may have what a request orders."""
+
+from gateway.errors import Rejection
+from gateway.proxy.accounts.books import Books
+from gateway.proxy.accounts.charge import MOST_TOKENS
+from gateway.proxy.accounts.entry import Figures
+from gateway.proxy.accounts.quota import Reservation, hold, reservation_for
+from gateway.proxy.tenants.tenant import Tenant
+
+_UNCAPPED_REPLY = 4096
+
+
+async def admit(books: Books, tenant: Tenant, figures: Figures) -> Reservation | None:
+    """Raises Rejection for a request over its budget or its quota. Else reserves what it can cost."""
+    order, quota = figures.order, tenant.quota
+    if tenant.allowed_models is not None and not all(map(tenant.may_use, (order.model, *order.fallbacks))):
+        allowed = ", ".join(tenant.allowed_models) or "none"
+        raise Rejection(403, "model_not_allowed", f"Name a model among this caller's allowed_models: {allowed}.")
+    if figures.outcome == "refused":
+        raise Rejection(400, "context_length_exceeded", figures.refusal or "")
+    if quota is None:
+        return None
+    if order.unseen:
+        message = f"With `{order.unseen}` the gateway cannot see what a request spends of its quota; send it without."
+        raise Rejection(400, "usage_not_visible", message)
+    price = tenant.price_of(order.model, order.service_tier)
+    if not price.is_known and quota.is_in_dollars:
+        message = "This caller's quota is in dollars, and the gateway knows no price for the model; add it to prices."
+        raise Rejection(400, "model_not_priced", message)
+    account = books.account(tenant.name)
+    replies = min((_UNCAPPED_REPLY if figures.cap is None else figures.cap) * figures.replies, MOST_TOKENS)
+    reservation = reservation_for(account.now(quota), price, figures.forwarded_tokens, replies, order.sets_cap)
+    await hold(reservation, account, books)
+    return reservation

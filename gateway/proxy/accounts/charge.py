@@ -1,0 +1,53 @@
+"""What a request that has ended is charged: the provider's bill, or else an estimate of it."""
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from gateway.apis.base.api import Usage
+from gateway.prices import Price
+from gateway.proxy.accounts.entry import CLIENT_LEFT, Entry
+from gateway.proxy.accounts.order import Order
+
+MOST_TOKENS = 10**9  # of one request: no nonsense from a client or an upstream may overflow the ledger's integers
+
+_UNREAD = Order()
+
+
+class Charge(Struct, frozen=True):
+    usage: Usage
+    price: Price
+    usd: float
+    estimated: bool
+
+
+def charge_for(entry: Entry) -> Charge | None:
+    """None for a request that the provider did no work for."""
+    figures, relay = entry.figures, entry.relay
+    reader = relay and relay.usage_reader
+    failed = entry.status >= 300 and entry.status != CLIENT_LEFT and entry.error != "upstream_silent"
+    if failed or not (entry.forwarded and entry.tenant and (figures or reader)):
+        return None
+    usage = reader.finish() if reader else Usage()
+    # A stream that was cut short may have reported only its beginning. But SDKs also hang up at the last event.
+    billed = bool(usage.prompt and relay and reader and (relay.complete or reader.final))
+    if not billed:
+        usage = _estimate(entry, usage)
+    if max(figures_of_usage := astuple(usage)) > MOST_TOKENS:
+        usage = Usage(*(min(each, MOST_TOKENS) for each in figures_of_usage))
+    order = figures.order if figures else _UNREAD
+    price = entry.tenant.price_of(order.model, order.service_tier)
+    return Charge(usage, price, price.cost(usage), not billed)
+
+
+def _estimate(entry: Entry, reported: Usage) -> Usage:
+    if not (figures := entry.figures):
+        return reported
+    relay = entry.relay
+    reader = relay and relay.usage_reader
+    seen = reader.reply_tokens(figures.budget, figures.order.model) if reader else 0
+    saw_all = seen and relay and reader and (reader.is_stream or relay.complete)  # a stream that is left stops
+    reply = max(reported.completion, seen)
+    # The provider may have done work that did not pass here: reasoning, or an answer that never came or is unreadable.
+    if entry.reservation and (figures.order.reasons or not saw_all):
+        reply = max(reply, entry.reservation.usage.completion)
+    return replace(reported, prompt=reported.prompt or figures.forwarded_tokens, completion=reply)

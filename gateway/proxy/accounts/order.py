@@ -1,0 +1,44 @@
+"""What a request asks of the provider, as far as money goes."""
+
+import re
+
+from msgspec import Struct
+
+from gateway.apis.base.api import Api
+from gateway.tokens.families import family_of
+from gateway.wire import Json, listed, text_or_none
+
+_LONGEST_NAME = 255
+_MOST_FALLBACKS = 64
+_DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")  # Azure serves this, whatever the body says
+# OpenAI's and xAI's ways to answer later, on a route whose usage nobody reads.
+_ANSWERED_LATER = ("background", "deferred")
+_FALLBACKS = ("models", "fallbacks")  # OpenRouter's and LiteLLM's
+
+
+class Order(Struct, frozen=True):
+    model: str | None = None
+    fallbacks: tuple[str | None, ...] = ()  # that a router may serve in its place; None for one that cannot be read
+    service_tier: str = ""
+    sets_cap: bool = False  # whether the client did
+    reasons: bool = False
+    unseen: str | None = None  # the key by which the bill would not pass the gateway
+
+
+def order_of(body: Json, api: Api, path: str, model: str | None) -> Order:
+    deployment = _DEPLOYMENT.search(path)
+    fallbacks = [each for key in _FALLBACKS if body.get(key) for each in listed(body[key])]
+    return Order(
+        model=_name(deployment[1] if deployment else model),
+        fallbacks=tuple(map(_name, fallbacks)) if len(fallbacks) <= _MOST_FALLBACKS else (None,),
+        service_tier=_name(body.get("speed") or body.get("service_tier")) or "",
+        sets_cap=bool(api.cap.clients_cap(body)),
+        reasons=api.reasons(body, family_of(model or "")),
+        unseen=next(filter(body.get, _ANSWERED_LATER), None),
+    )
+
+
+def _name(value: object) -> str | None:
+    """The mark keeps a shortened name from matching a pattern by its end."""
+    name = text_or_none(value)
+    return name if name is None or len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}…"
