@@ -1,59 +1,59 @@
-"""Tells an upstream's "too long" from its other errors, and reads the figures in it."""
+"""Tells an upstream's "too long" from its other errors, and reads the figures in it.
+
+Every provider words it differently, but all say three things: what is too long (the prompt), by which measure (tokens,
+or the model's context), and that it is too much.
+"""
 
 import re
-from collections.abc import Iterator
-from typing import Any
 
 from msgspec import Struct
 
-from gateway import wire
+from gateway.apis.complaint import CAP_NAMES, FIGURE, as_number, stated_limits
 
 # llama.cpp has answered with 500, and TGI answers with 422. A 429 is always a quota.
 STATUSES = frozenset((400, 413, 422, 500))
 
-_N = r"\d[\d,]{0,14}"
-_SIGNS = re.compile(
-    r"context_length_exceeded|exceed_context_size|too_many_prompt_tokens|maximum (?:context|prompt) length"
-    r"|(?:prompt|input) (?:is )?too long|exceeds? (?:the )?(?:available |model's |max(?:imum)? )*context"
-    r"|input token count .{0,30}exceeds|`inputs` (?:tokens \+|must have less than)|context (?:the )?overflows"
-    r"|greater than the context length|longer than the (?:model's context|maximum model) length"
-    r"|exceeded model token limit|range of input length should be|input tokens exceed"
-    r"|reduce the length of the messages|prompt token count of|total number of tokens .{0,30}cannot exceed"
-    r"|tokens\) exceeds the maximum allowed length|maximum allowed input length|prompt exceeds max length"
-    r"|context window exceeds limit|context length (?:is only|exceeded)|configured context size"
-    r"|max_tokens must be at least 1, got -",  # old vLLM derives the cap as the window less the prompt
+_PROMPT = r"\b(?:prompts?|inputs?|messages?|conversation|history)\b|输入|提示|消息"
+_SUBJECT = re.compile(rf"{_PROMPT}|(?:^|\| |\b(?:the|your|this|in) )request\b|\btotal (?:number of )?tokens?\b")
+_MEASURE = re.compile(r"\btokens?\b|\bcontext\b|\bmodel len|\bsequence length|上下文")
+_TOO_MUCH = re.compile(
+    r"\btoo (?:long|large|big|many)\b|\bexceed|\boverflow|\b(?:longer|larger|greater|more|less|fewer) than\b"
+    r"|\b(?:above|over|beyond|past) the\b|\breduce\b|\bshorten\b|\b(?:not|t) fit\b|\bis full\b|<=|\d(?: tokens)? > \d"
+    r"|\bmaximum \w+ length\b|\bcontext \w+ is (?:only )?\d|should be \[1,|超|过长|太长"
 )
-_LOOK_ALIKES = re.compile(r"rate.limit|per min|per day|\btpm\b")
-_LIMITS = (
-    rf"maximum (?:context|prompt|model|allowed input|allowed) length(?: is | of |: | \()({_N})",
-    rf"> ({_N})",
-    rf"n_ctx[:=] ?({_N})",
-    rf"({_N}) maximum context length",
-    rf"context (?:length|size|window) (?:of only |is only |of |is |\()({_N})",
-    rf"tokens allowed \(?({_N})",
-    rf"must (?:be <=|have less than) ({_N})",
-    rf"(?:token limit:|(?:configured|exceeds the) limit of|should be \[1,|while limit is|cannot exceed) ({_N})",
+# These are subject and measure at once, unless it is the cap that is compared with them.
+_WINDOW = re.compile(
+    r"\bcontext (?:length|window|size|limit|(?:the )?overflow)|\btoken limit|\btoo many tokens|\bmodel len|上下文"
 )
-# The first that matches counts, so a prompt's own size comes before a total that includes the cap.
+# A bare length counts only where it is the prompt's own, and no other unit is named.
+_PROMPTS_LENGTH = re.compile(
+    rf"(?:{_PROMPT})(?: \w+){{0,3}} ?(?:too long|length|长度|过长|太长|超长)|length of (?:\w+ ){{0,2}}(?:{_PROMPT})"
+)
+_OTHER_UNITS = re.compile(r"\b(?:bytes?|[kmg]i?b|characters?|string|array|items?|audio|video|url|id|name)\b|\[\d+\]")
+_NOT_THE_PROMPT = re.compile(
+    r"\b(?:invalid|bad) request(?: error| message \w+)?|\binput (?:validation|should)\b|\berror message\b"
+    r"|\bprompt cach\w+|\bbudget tokens\b|\bcontext (?:deadline|cancel\w+|management)"
+    r"|\b(?:access|auth\w*|api|bearer|session|unexpected) token\b"
+)
+_QUOTAS = re.compile(
+    r"rate.?limit|\bper (?:sec|min|hour|day|month)|\b[tr]p[md]\b|\b(?:dai|week|month)ly\b|quota|\bcredits?\b|balance"
+    r"|throttl|too many requests|please wait|配额|余额|频率|每分钟"
+)
+_DERIVED_CAP = "max tokens must be at least 1, got -"  # old vLLM derives the cap as the window less the prompt
+
+# The first that matches counts, so a prompt's own size comes before a total that includes the cap. vLLM's "at least N"
+# only restates the limit.
+_SIZE = rf"(?<!at least ){FIGURE}"
 _COUNTS = (
-    rf"resulted in ({_N})",
-    rf"({_N}) (?:in the messages|of text input|in your prompt|from the input messages)",
-    rf"too long: ({_N})",
-    rf"context limit: ({_N})",
-    rf"n_prompt_tokens[:=] ?({_N})",
-    rf"(?:contains|request has|prompt has) ({_N})",  # not vLLM's "at least N", which is only the limit restated
-    rf"(?:token count|request|the input|input length) \(({_N})",
-    rf"input length ({_N}) exceeds",
-    rf"(?:given:|keep the first|requested:) ({_N})",
-    rf"(?:prompt \(length|you passed|token count of|current length is|- received) ({_N})",
+    rf"resulted in {_SIZE}",
+    rf"{_SIZE}(?: tokens)? (?:in the messages|of text input|in (?:your|the) prompt|from the input)",
+    rf"{_SIZE} (?:inputs? tokens|prompt tokens|\+ \d+ >)",
+    rf"prompt tokens[:=] ?{_SIZE}",
 )
 # Billed with the prompt, but listed apart from its messages.
-_BESIDE = rf"(?:in the messages|of text input), ({_N}) (?:in the functions|of tool input)"
-_EXCESS = rf"context length by ({_N})"
-# Only these are read, since an error may also echo the prompt.
-_TELLING_KEYS = ("error", "message", "detail", "code", "type", "metadata", "raw")
-_FIGURE_KEYS = ("n_ctx", "n_prompt_tokens")
-_LONGEST_TEXT = 2000
+_BESIDE = rf"(?:in the messages|of text input), {FIGURE} (?:in the functions|of tool input)"
+_EXCESS = rf"\bby {FIGURE}"
+_SMALLEST_WINDOW = 64
 
 
 class Overflow(Struct, frozen=True):
@@ -64,33 +64,41 @@ class Overflow(Struct, frozen=True):
     excess: int | None = None
 
 
-def read_overflow(status: int, body: bytes) -> Overflow | None:
-    if status not in STATUSES:
+def read_overflow(status: int, complaint: str) -> Overflow | None:
+    if status not in STATUSES or not _says_too_long(complaint):
         return None
-    text = " ".join(_statements(body.decode(errors="replace"))).lower()
-    if not _SIGNS.search(text) or _LOOK_ALIKES.search(text):
+    limit = next((figure for figure, _ in stated_limits(complaint) if figure >= _SMALLEST_WINDOW), None)
+    return Overflow(limit, _count(complaint, limit), next(iter(_figures(_EXCESS, complaint)), None))
+
+
+def is_about_quota(complaint: str) -> bool:
+    return _QUOTAS.search(complaint) is not None
+
+
+def _says_too_long(complaint: str) -> bool:
+    if _DERIVED_CAP in complaint:
+        return True
+    text, caps = CAP_NAMES.subn("cap", _NOT_THE_PROMPT.sub("-", complaint))
+    if is_about_quota(text) or not _TOO_MUCH.search(text):
+        return False
+    return bool(
+        (_SUBJECT.search(text) and _MEASURE.search(text))
+        or (_WINDOW.search(text) and not caps)
+        or (_PROMPTS_LENGTH.search(text) and not _OTHER_UNITS.search(text))
+    )
+
+
+def _count(complaint: str, limit: int | None) -> int | None:
+    for pattern in _COUNTS:
+        for count in _figures(pattern, complaint):
+            if "resulted in" not in complaint:
+                count += sum(_figures(_BESIDE, complaint))
+            if count != limit:
+                return count
+    if limit is None or CAP_NAMES.search(complaint):
         return None
-    count = _figure(text, *_COUNTS)
-    if count and "resulted in" not in text:
-        count += _figure(text, _BESIDE) or 0
-    return Overflow(_figure(text, *_LIMITS), count, _figure(text, _EXCESS))
+    return next((figure for figure in _figures(rf"(?<!by ){_SIZE}", complaint) if figure > limit), None)
 
 
-def _statements(value: Any, depth: int = 0) -> Iterator[str]:
-    if depth > 10:
-        return
-    if isinstance(value, str):
-        # OpenRouter passes on its provider's error as a string.
-        nested = wire.parsed(value)
-        yield from _statements(nested, depth + 1) if isinstance(nested, dict | list) else [value[:_LONGEST_TEXT]]
-    elif isinstance(value, list) and value:
-        yield from _statements(value[0], depth + 1)
-    elif isinstance(value, dict):
-        yield from (f"{key}={value[key]}" for key in _FIGURE_KEYS if type(value.get(key)) is int)
-        for key in _TELLING_KEYS:
-            yield from _statements(value.get(key), depth + 1)
-
-
-def _figure(text: str, *patterns: str) -> int | None:
-    found = next(filter(None, (re.search(pattern, text) for pattern in patterns)), None)
-    return (int(found[1].replace(",", "")) or None) if found else None
+def _figures(pattern: str, complaint: str) -> list[int]:
+    return [figure for found in re.findall(pattern, complaint) if (figure := as_number(found))]

@@ -8,17 +8,18 @@ from msgspec import Struct
 from gateway.allocate import Limits
 from gateway.apis import APIS, DEFAULT_API
 from gateway.apis.base.api import Api
-from gateway.apis.base.cap import Ceiling
 from gateway.config.budget import Budget
 from gateway.errors import BadRequest, PromptTooLong
+from gateway.fitting.ceiling import ceiling_for
 from gateway.fitting.last_resort import last_resort, remedies
+from gateway.fitting.mends import NO_MENDS, NOTHING_ADDED, Added, Mends
 from gateway.fitting.model_budget import model_budget
 from gateway.fitting.recovery import Window
 from gateway.fitting.report import Outcome, Report, Tokens
 from gateway.fitting.server_window import within_server_window
 from gateway.fitting.trim import arranged, trim
 from gateway.prompt.arrange import Prompt
-from gateway.tokens.families import Family, family_of
+from gateway.tokens.families import family_of
 from gateway.wire import Json
 
 _COUNTING_KEYS = ("tokenizer", "token_scale", "runes_per_token")
@@ -30,6 +31,8 @@ class Fitted(Struct):
     report: Report
     headers: Mapping[str, str] = {}
     """Values to add to the request's headers."""
+    added: Added = NOTHING_ADDED
+    """What the gateway put in, and would mend if the upstream refused it."""
 
 
 def fit(body: Json, budget: Budget, api: str = DEFAULT_API.name, model: str | None = None) -> Fitted:
@@ -48,7 +51,9 @@ def fit(body: Json, budget: Budget, api: str = DEFAULT_API.name, model: str | No
     return fitted
 
 
-def fit_or_refuse(body: Json, budget: Budget, api: Api, model: str | None, window: Window | None = None) -> Fitted:
+def fit_or_refuse(
+    body: Json, budget: Budget, api: Api, model: str | None, window: Window | None = None, mends: Mends = NO_MENDS
+) -> Fitted:
     """As `fit`, but a refusal is an outcome. `window` narrows the budget after an overflow."""
     if budget.mode == "off":
         budget = Budget.model_construct(**{key: getattr(budget, key) for key in _COUNTING_KEYS})
@@ -72,52 +77,34 @@ def fit_or_refuse(body: Json, budget: Budget, api: Api, model: str | None, windo
     draft, billed = trimmed.draft, for_model.billed
     tokens = Tokens(billed(prompt.tokens), billed(trimmed.tokens), for_model.prompt_limit, reading.exact)
     outcome: Outcome = "recovered" if window else "unchanged" if draft.request is body else "trimmed"
+    added = NOTHING_ADDED
     report = Report(outcome, tokens, body, for_model, prompt, trimmed)
 
     if resort and resort.excess > 0 and not (window and tokens.after <= window.worth_trying):
         report.refuse(api.overflow_message(tokens.after, max(tokens.limit or 0, 0)), reading.fixed, remedies(resort))
     else:
-        ceiling = _ceiling(body, api, budget, family, window, tokens.after - guessed)
+        ceiling = ceiling_for(body, api, budget, model or "", tokens.after - guessed, window, mends)
         if (thoughtless := api.cap.without_thinking(draft, ceiling)) is not draft:
             # Such a request is billed less, and may no longer get `reasoning_max_tokens`.
             draft, report.recounted = thoughtless, arranged(api.read(thoughtless.request, for_model.meter), for_model)
             tokens.after = billed(report.recounted.tokens)
-            ceiling = _ceiling(draft.request, api, budget, family, window, tokens.after - guessed)
-        draft, report.cap = api.cap.capped(draft, ceiling)
+            ceiling = ceiling_for(draft.request, api, budget, model or "", tokens.after - guessed, window, mends)
+        draft, capping = api.cap.capped(draft, ceiling)
         if api.is_bound_to_prompt(draft.request, family) and (
             outcome != "unchanged" or _was_trimmed_before(prompt, for_model.limits)
         ):
-            turns, draft = draft.request[api.turns_key], api.unbound(draft)
+            by_setting = not any(map(mends.refuses, api.unbinding_names))
+            turns, draft = draft.request[api.turns_key], api.unbound(draft, by_setting)
             if draft.request[api.turns_key] is not turns:
                 report.recounted = arranged(api.read(draft.request, for_model.meter), for_model)
                 tokens.after = billed(report.recounted.tokens)
-        report.request, report.repairs = draft.request, list(draft.repairs)
+        report.request, report.repairs, report.cap = draft.request, list(draft.repairs), capping.tokens
+        fields = api.unbinding_names if draft.headers else ()
+        added = Added(fields, capping.added, capping.field, capping.has_other_field)
     if budget.mode == "shadow":
         report.outcome = "shadow"
         return Fitted(body, report)
-    return Fitted(report.request, report, draft.headers)
-
-
-def _ceiling(body: Json, api: Api, budget: Budget, family: Family, window: Window | None, prompt: int) -> Ceiling:
-    """For a request whose prompt is billed `prompt` tokens."""
-    reply = budget.response_max_tokens
-    if reply is not None and api.reasons(body, family):
-        reply = None if budget.reasoning_max_tokens is None else reply + budget.reasoning_max_tokens
-    limits = [reply, window.left_beside(prompt) if window else None, _left_in_window(budget, prompt)]
-    tokens = min([limit for limit in limits if limit is not None], default=None)
-    if tokens is not None:
-        tokens = max(tokens, api.cap.least, 1)
-    # A window alone adds no cap: one above the model's longest reply would break a working request.
-    default = min(tokens, family.max_output or tokens) if tokens and reply is not None else None
-    return Ceiling(tokens, default, budget.response_max_tokens or 1, budget.response_field, family)
-
-
-def _left_in_window(budget: Budget, prompt: int) -> int | None:
-    if budget.context_window is None:
-        return None
-    # Without a reserve the prompt may fill the window, and then the reply gets the safety margin.
-    safety = budget.prompt_safety_tokens or 0
-    return max(budget.context_window - prompt - safety, budget.response_max_tokens or safety)
+    return Fitted(report.request, report, draft.headers, added)
 
 
 def _was_trimmed_before(prompt: Prompt, limits: Limits) -> bool:

@@ -4,7 +4,7 @@ from time import perf_counter
 
 from aiohttp import web
 
-from gateway.proxy import phases
+from gateway.proxy import phases, resend
 from gateway.proxy.accounts.entry import Entry
 from gateway.proxy.failure import error_response, rejection_for
 from gateway.proxy.http.allowance import OVERLOADED, Lease
@@ -73,10 +73,12 @@ async def _send_fitted(inbound: Inbound, entry: Entry, watchdog: Watchdog) -> An
         entry.reservation = await phases.admit(inbound, prepared)
         entry.forwarded = True
         entry.answer = await phases.send(inbound, body, prepared, watchdog)
-        if smaller := await phases.refit(inbound, body, prepared, entry.answer):
-            entry.answer.release()
-            entry.figures = smaller.figures
-            entry.answer = await phases.send(inbound, body, smaller, watchdog)
+        if entry.answer.status in resend.STATUSES:
+            resending = resend.Resending(inbound, body)
+            while again := await resending.after(prepared, entry.answer):
+                entry.answer.release()
+                prepared, entry.figures = again, again.figures
+                entry.answer = await phases.send(inbound, body, prepared, watchdog)
         return entry.answer
 
 

@@ -7,16 +7,16 @@ import aiohttp
 from aiohttp import web
 from msgspec import Struct
 
-from gateway.apis import overflow
 from gateway.apis.base.api import Api
 from gateway.errors import BadRequest, Rejection
-from gateway.fitting.recovery import Window, revealed_window
+from gateway.fitting.recovery import Window
 from gateway.proxy.accounts import admission
 from gateway.proxy.accounts.quota import Reservation
 from gateway.proxy.http.body import Body, BodyLease, read_body, was_unpacked
 from gateway.proxy.http.headers import DRY_RUN, Headers, end_to_end, for_new_body, is_dry_run, is_upgrade
 from gateway.proxy.http.routes import Route
 from gateway.proxy.http.watchdog import Watchdog
+from gateway.proxy.learned import Known
 from gateway.proxy.prepare import Job, Prepared, prepare
 from gateway.proxy.service import Service
 from gateway.proxy.tenants.snapshot import Snapshot
@@ -66,12 +66,15 @@ async def read(inbound: Inbound, lease: BodyLease) -> Body:
     return await read_body(inbound.request, lease, inbound.snapshot.server.max_body_bytes)
 
 
-async def fit(inbound: Inbound, body: Body, window: Window | None = None, dry_run: bool = False) -> Prepared:
+async def fit(
+    inbound: Inbound, body: Body, window: Window | None = None, dry_run: bool = False, known: Known | None = None
+) -> Prepared:
     """Raises BadRequest, unless the tenant's requests are only watched."""
     tenant = inbound.tenant
     assert inbound.api is not None
     path, has_quota = inbound.route.upstream_path, tenant.quota is not None
-    job = Job(body.plain, inbound.api, path, tenant.name, tenant.budgets, has_quota, window, dry_run)
+    known = known or inbound.service.learned.known(tenant.upstream.base)
+    job = Job(body.plain, inbound.api, path, tenant.name, tenant.budgets, has_quota, window, dry_run, known)
     try:
         return await inbound.service.workers.run(tenant.name, len(body.plain), functools.partial(prepare, job))
     except BadRequest:
@@ -106,19 +109,6 @@ async def send_unread(inbound: Inbound, watchdog: Watchdog) -> Answer:
             yield chunk
 
     return await _send(inbound, inbound.headers, upload() if inbound.request.body_exists else None, watchdog)
-
-
-async def refit(inbound: Inbound, body: Body, prepared: Prepared, answer: Answer) -> Prepared | None:
-    """A smaller request, if the answer says that this one was too long and there is one."""
-    sent = prepared.figures
-    if answer.status not in overflow.STATUSES or not (sent and sent.budget.recovers):
-        return None
-    if (found := overflow.read_overflow(answer.status, await answer.peek())) is None:
-        return None
-    smaller = await fit(inbound, body, revealed_window(found, sent.budget, sent.tokens.after, sent.cap))
-    if not (new := smaller.figures) or new.outcome != "recovered":
-        return None
-    return smaller if new.tokens.after < sent.tokens.after or (new.cap or 0) < (sent.cap or 0) else None
 
 
 async def _send(inbound: Inbound, headers: Headers, data: Data, watchdog: Watchdog) -> Answer:

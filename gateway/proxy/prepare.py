@@ -9,10 +9,12 @@ from gateway import wire
 from gateway.apis.base.api import Api
 from gateway.config.layers import Budgets
 from gateway.fitting import fit_or_refuse
+from gateway.fitting.mends import NO_MENDS, NOTHING_ADDED, Added, Mends
 from gateway.fitting.recovery import Window
 from gateway.fitting.usage import ask_for_usage
 from gateway.proxy.accounts.entry import Figures
 from gateway.proxy.accounts.order import order_of
+from gateway.proxy.learned import Known, Topic, mends_for, topic_of
 
 
 class Job(Struct, frozen=True):
@@ -24,6 +26,7 @@ class Job(Struct, frozen=True):
     has_quota: bool
     window: Window | None
     dry_run: bool  # the data is then the report
+    known: Known  # the upstream's mends
 
 
 class Prepared(Struct, frozen=True):
@@ -31,6 +34,9 @@ class Prepared(Struct, frozen=True):
     headers: Mapping[str, str]  # to add
     figures: Figures | None  # None for a request that cannot be read, but need not be
     asks_for_usage: bool = False  # which the client did not
+    topic: Topic | None = None
+    mends: Mends = NO_MENDS  # that were applied
+    added: Added = NOTHING_ADDED
 
 
 def prepare(job: Job) -> Prepared:
@@ -39,8 +45,10 @@ def prepare(job: Job) -> Prepared:
     body = wire.read_request(job.plain)
     model = api.model(body, job.path)
     budget = job.budgets.for_model(model)
-    fitted = fit_or_refuse(body, budget, api, model, job.window)
-    asks_for_usage = job.has_quota and ask_for_usage(fitted, api)
+    topic = topic_of(body, api.name, model, job.tenant)
+    mends = mends_for(topic, job.known)
+    fitted = fit_or_refuse(body, budget, api, model, job.window, mends)
+    asks_for_usage = job.has_quota and ask_for_usage(fitted, api, mends)
     report, data = fitted.report, None
     if job.dry_run:
         data = wire.write(report.as_dict(job.tenant))
@@ -61,4 +69,4 @@ def prepare(job: Job) -> Prepared:
         replies=api.replies(body),
         seconds=perf_counter() - began,
     )
-    return Prepared(data, fitted.headers, figures, asks_for_usage)
+    return Prepared(data, fitted.headers, figures, asks_for_usage, topic, mends, fitted.added)

@@ -12,6 +12,7 @@ from gateway.proxy.accounts.log import Log
 from gateway.proxy.accounts.metrics import Metrics
 from gateway.proxy.accounts.settle import Accounts
 from gateway.proxy.capacity import Capacity
+from gateway.proxy.learned import Learned
 from gateway.proxy.tenants.snapshot import Snapshot
 from gateway.proxy.upstream.pool import Pool
 from gateway.proxy.workers import Workers
@@ -29,6 +30,7 @@ class Service:
         self.captures = Captures(self.log)
         self.capacity = Capacity()
         self.workers = Workers(self.capacity.left_for_workers)
+        self.learned = Learned()
         self.in_flight = 0
         self.started = False
         self.draining = False

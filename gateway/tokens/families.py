@@ -74,7 +74,7 @@ _O = replace(
     tools_constant=0,
     reasons=True,
     modern_cap=True,
-    max_output=None,
+    max_output=100_000,
     images=Tiles(75, 150),
 )
 _GPT_5 = replace(_O, name="gpt-5", billing="harmony", tools_constant=89, max_output=128_000, images=Tiles(70, 140))
@@ -109,7 +109,7 @@ _CLAUDE_5 = replace(_CLAUDE_4_8, reasons=True)
 
 _DEEPSEEK = replace(UNKNOWN, name="deepseek", hidden=0, hidden_tools=240, hidden_call=45, demands_reasoning=True)
 _GEMINI = replace(UNKNOWN, name="gemini", hidden=0, hidden_tools=30)
-_GEMINI_2_5 = replace(_GEMINI, reasons=True, images=Patches(0, base=258))
+_GEMINI_2_5 = replace(_GEMINI, reasons=True, max_output=65_535, images=Patches(0, base=258))
 _GEMINI_3 = replace(_GEMINI_2_5, signature_characters=4.7, images=Patches(0, base=1120))
 _GROK = replace(UNKNOWN, name="grok", hidden=190, hidden_tools=50, reasons=True)
 _LLAMA = replace(UNKNOWN, name="llama", scale=1.06, hidden=30)
@@ -141,7 +141,9 @@ _FAMILIES = (
     (r"gpt-5\.4\b", _GPT_5_4),
     (r"gpt-5(\.1\b|(?![.\d]))", _GPT_5),
     (r"gpt-5\.5\b", _GPT_5_5),
-    (r"gpt-[5-9]\b", _GPT_5_6),
+    # Some of OpenAI's newest names have a word for a version.
+    (r"gpt-([5-9]|[12]\d)\b|gpt-(daybreak|rosalind|[-a-z]+-latest)", _GPT_5_6),
+    (r"o1-(mini|preview)", replace(_O, max_output=32_768)),
     (r"o4-mini|codex-mini", replace(_O, images=Patches(1.72))),
     (r"(?<![a-z0-9]-)o[134]\b|(openai|azure)-o[134]\b|computer-use-preview", _O),
     (r"claude-3[-.]5", replace(_CLAUDE_4, max_output=8192)),
@@ -150,12 +152,15 @@ _FAMILIES = (
     (r"claude-([a-z]+-)?5\b|claude-(fable|mythos)", _CLAUDE_5),
     (r"claude-([a-z]+-)?4[-.][89]\b", _CLAUDE_4_8),
     (r"claude-([a-z]+-)?4[-.]7\b", _CLAUDE_4_7),
-    (r"claude-([a-z]+-)?(3|4(?![-.][56]\b))", _CLAUDE_4),
+    (r"claude-(opus-4|4-opus)(?![-.][56]\b)", replace(_CLAUDE_4, max_output=32_000)),
+    (r"claude-([a-z]+-)?(3|4(?![-.][56]\b))", replace(_CLAUDE_4, max_output=64_000)),
+    (r"claude-([a-z]+-)?4[-.]5\b", replace(_CLAUDE_4_5, max_output=64_000)),
     (r"claude", _CLAUDE_4_5),
     (r"deepseek-(r1|v[4-9]|flash)", replace(_DEEPSEEK, reasons=True)),
     (r"deepseek", _DEEPSEEK),
     (r"gemini-([3-9]|(pro|flash|flash-lite)-latest)", _GEMINI_3),
     (r"gemini-2\.5", _GEMINI_2_5),
+    (r"gemini-(1\.5|2\.0)", replace(_GEMINI, max_output=8192)),
     (r"gemini", _GEMINI),
     (r"grok-4(-0709|-latest)?$", replace(_GROK, hidden=690)),
     (r"grok-[-.\d]+-fast", replace(_GROK, hidden=10, hidden_tools=150)),
@@ -170,6 +175,11 @@ _FAMILIES = (
     (r"qwen", _QWEN),
     (r"glm-?(4\.[5-9]|[5-9])", replace(UNKNOWN, name="glm", hidden=5, hidden_tools=110, reasons=True)),
     (r"minimax-m|kimi-k(2\.[5-9]|[3-9])", replace(UNKNOWN, hidden=40, reasons=True)),
+    (
+        r"gemma-?[4-9](?![\db])|nemotron-?[3-9](?![\db])|nemotron-nano|seed-oss|doubao-seed|mimo|step-?[3-9]|muse-spark"
+        r"|exaone-deep|ernie-x|hunyuan-t|smollm3|deep-research|r1\b",
+        replace(UNKNOWN, reasons=True),
+    ),
 )
 _PATTERNS = tuple((re.compile(rf"(?<![a-z0-9])(?:{pattern})"), family) for pattern, family in _FAMILIES)
 # A variant's name often says whether it reasons, and then outranks its family.

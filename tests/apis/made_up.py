@@ -110,7 +110,9 @@ class MadeUpApi(Api):
 
 
 if __name__ == "__main__":
-    APIS[MadeUpApi.name] = MadeUpApi()  # before the proxy and the commands derive their constants from it
+    from tests.apis import made_up  # a worker process cannot find a class of `__main__`
+
+    APIS[MadeUpApi.name] = made_up.MadeUpApi()  # before the proxy and the commands derive their constants from it
 
     from gateway.cli import main
 

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gateway.apis.complaint import complaint_in
 from gateway.apis.overflow import Overflow, read_overflow
 
 LIMIT = "This model's maximum context length is 9000 tokens. However, "
@@ -37,6 +38,28 @@ WORDINGS = {
     "invalid params, context window exceeds limit (2013)": (None, None),
     "Input is too long for requested model.": (None, None),
     "max_tokens must be at least 1, got -20.": (None, None),
+    "Input length 9100 exceeds the maximum length 9000": (9000, 9100),
+    "the prompt is longer than the context length currently available to the model; shorten it": (None, None),
+    "size limit exceeded by 100 tokens. Use shorter inputs. The limit for this model is 9000 tokens.": (
+        9000,
+        None,
+        100,
+    ),
+    "prompt too long; exceeded max context length by 100 tokens (ref: 96164522-08b2-4cbf)": (None, None, 100),
+    "Your request exceeded model token limit: 9000 (requested: 9100)": (9000, 9100),
+    "<400> InternalError.Algo.InvalidParameter: Range of input length should be [1, 9000]": (9000, None),
+    "tokens in request more than max tokens allowed": (None, None),
+    "Total tokens of image and text exceed max message tokens. Request id: 021772432596": (None, None),
+    "The total length of all messages is too long.": (None, None),
+    "Requested tokens (9100) exceed context window of 9000": (9000, 9100),
+    "Context size has been exceeded.": (None, None),
+    "The input (9100 tokens) is longer than the model's context length (9000 tokens).": (9000, 9100),
+    "This model can only handle 9000 tokens of context. Too many input tokens: 9100 input tokens.": (9000, 9100),
+    # Made up, as no provider's next wording is known.
+    "Your conversation (9,100 tokens) does not fit the 9,000-token window of harbour-2507.": (9000, 9100),
+    "Prompt size of 9100 tokens is above the allowed 9000.": (9000, 9100),
+    "promptTokensExceeded: at most 9000, got 9100": (9000, 9100),
+    "输入长度9100超过最大长度9000": (9000, 9100),
 }
 WRAPPERS = [
     lambda message: message,
@@ -47,14 +70,18 @@ WRAPPERS = [
 ]
 
 
+def overflow_in(status, body):
+    return read_overflow(status, complaint_in(body))
+
+
 @pytest.mark.parametrize(("message", "figures"), WORDINGS.items())
 def test_each_wording_in_each_wrapper(message, figures):
-    assert {read_overflow(400, wrap(message).encode()) for wrap in WRAPPERS} == {Overflow(*figures)}
+    assert {overflow_in(400, wrap(message).encode()) for wrap in WRAPPERS} == {Overflow(*figures)}
 
 
 def test_figures_in_fields():
     error = {"error": {"type": "exceed_context_size_error", "n_prompt_tokens": 9100, "n_ctx": 9000}}
-    assert read_overflow(500, json.dumps(error).encode()) == Overflow(9000, 9100)
+    assert overflow_in(500, json.dumps(error).encode()) == Overflow(9000, 9100)
 
 
 @pytest.mark.parametrize(
@@ -64,16 +91,34 @@ def test_figures_in_fields():
         (429, {"message": "prompt is too long: 9100 tokens > 9000 maximum"}),
         (400, {"message": "`max_tokens` must be less than the `context_window` for this model"}),
         (400, {"message": "max_tokens must be at least 1, got 0."}),
+        (400, {"message": "max_tokens=9100 cannot be greater than max_model_len=9000. Please request fewer tokens."}),
+        (400, {"message": "max_tokens is too large: 9100. This model supports at most 9000 completion tokens."}),
+        (400, {"message": "The maximum tokens you requested exceeds the model limit of 9000"}),
+        (400, {"message": "The parameter max_tokens specified in the request is above the maximum value 9000"}),
+        (400, {"message": "max_tokens: Input should be less than or equal to 9000"}),
+        (400, {"message": "thinking.budget_tokens: Input should be greater than or equal to 1024"}),
+        (400, {"message": "Too many tokens, please wait before trying again."}),
+        (400, {"message": "Your prompt of 9100 tokens exceeds your daily allowance."}),
+        (400, {"message": "Your credit balance is too low for a prompt of more than 9000 tokens."}),
+        (400, {"message": "Invalid 'messages[1].name': string too long. Expected a string with maximum length 64"}),
+        (400, {"message": "Invalid 'input': array too long. Expected an array with maximum length 16384"}),
+        (400, {"message": "Invalid 'prompt_cache_key': too long, the maximum length is 64"}),
+        (400, {"message": "messages.0.content.1.image: image exceeds 5 MB maximum: 6000000 bytes > 5242880 bytes"}),
+        (400, {"message": "Too many images in the request: 21 > 20"}),
+        (400, {"message": "Invalid 'tools[0].function.description': string too long."}),
+        (413, {"message": "Request exceeds the maximum size", "type": "request_too_large"}),
+        (500, {"message": "failed to send the request: context deadline exceeded"}),
+        (400, {"message": "[{'msg': 'Field required', 'input': {'content': 'My prompt has too many tokens'}}]"}),
         (422, {"detail": [{"type": "missing", "input": "What does 'maximum context length' mean?"}]}),
     ],
 )
 def test_look_alikes(status, error):
-    assert read_overflow(status, json.dumps({"error": error}).encode()) is None
+    assert overflow_in(status, json.dumps({"error": error}).encode()) is None
 
 
 @given(
     st.lists(st.sampled_from([*WORDINGS, "9" * 5000, "0", ",", "[" * 300, '"']) | st.text(), max_size=4), st.binary()
 )
 def test_any_error_gives_sound_figures(pieces, noise):
-    found = read_overflow(400, "".join(pieces).encode() + noise)
+    found = overflow_in(400, "".join(pieces).encode() + noise)
     assert found is None or all(figure is None or figure > 0 for figure in (found.limit, found.count, found.excess))

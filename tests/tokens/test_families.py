@@ -14,6 +14,8 @@ from gateway.tokens.families import UNKNOWN, family_of
         ("o3-mini", "o-series"),
         ("gpt-5.2-codex", "gpt-5"),
         ("gpt-6.1-sol", "gpt-5"),
+        ("gpt-daybreak-red-latest", "gpt-5"),
+        ("gpt-rosalind-research", "gpt-5"),
         ("gpt-oss:20b", "gpt-oss"),
         ("claude-3-5-haiku-latest", "claude"),
         ("claude-sonnet-4-20250514", "claude"),
@@ -50,7 +52,9 @@ def test_a_hosts_spelling_names_the_same_family(spelling, model):
     assert family_of(spelling) == family_of(model)
 
 
-@pytest.mark.parametrize("model", ["", "ft:", "my-deployment", "marco-o1", "turbo3", "\ud800", "x" * 10_000])
+@pytest.mark.parametrize(
+    "model", ["", "ft:", "my-deployment", "gpt-helpdesk", "marco-o1", "turbo3", "\ud800", "x" * 10_000]
+)
 def test_other_names_are_unknown(model):
     assert family_of(model) is UNKNOWN
 
@@ -73,6 +77,9 @@ def test_other_names_are_unknown(model):
         ("magistral-small", "mistral-small"),
         ("claude-opus-5", "claude-opus-4-8"),
         ("kimi-k2-thinking", "kimi-k2"),
+        ("gemma4:latest", "gemma3:4b"),
+        ("gemma-4-31b", "gemma-7b"),
+        ("nvidia/nemotron-3-nano-30b", "nemotron-70b"),
     ],
 )
 def test_only_some_models_reason_unasked(thinker, sibling):
@@ -92,5 +99,5 @@ def test_thinking_is_bound_from_claude_5_1():
 
 
 def test_a_reply_limit_is_given_only_where_it_is_known():
-    models = ["gpt-4o", "gpt-4o-2024-05-13", "claude-3-haiku-20240307", "claude-3-7-sonnet", "llama3"]
-    assert [family_of(model).max_output for model in models] == [16_384, 4096, 4096, None, None]
+    models = ["gpt-4o", "gpt-4o-2024-05-13", "claude-3-haiku-20240307", "claude-opus-4-1", "llama3"]
+    assert [family_of(model).max_output for model in models] == [16_384, 4096, 4096, 32_000, None]

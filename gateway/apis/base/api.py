@@ -17,7 +17,7 @@ from gateway.prompt.parts import Attachment, Change, Prose
 from gateway.prompt.results import Result
 from gateway.prompt.turns import Turn
 from gateway.tokens.families import Family
-from gateway.wire import Json, dig, text_or_none
+from gateway.wire import Json, amount, dig, text_or_none
 
 
 class Usage(Struct, frozen=True):
@@ -39,6 +39,7 @@ class Api:
     reader: ClassVar[type[Reader]]
     cap: ClassVar[CapFields]
     echo: ClassVar[Echo]
+    unbinding_names: ClassVar[tuple[str, ...]] = ()  # of the setting that `unbound` adds, as an error would give them
     key_header: ClassVar[str] = "authorization"
     client_header: ClassVar[str | None] = None  # that only this API's clients send, on any route
     stream_type: ClassVar[str] = "text/event-stream"  # the Content-Type of a streamed answer
@@ -80,7 +81,8 @@ class Api:
         return None
 
     def replies(self, body: Json) -> int:
-        return 1
+        """The most that the request may ask for. llama.cpp reads `n_cmpl` on any route."""
+        return max(amount(body, "n"), amount(body, "n_cmpl"), amount(body, "best_of"), 1)
 
     # From a request to its parts, and from changes to those parts back to a request.
 
@@ -131,8 +133,8 @@ class Api:
         """Whether the request holds something that is valid only after the very prompt that it was made from."""
         return False
 
-    def unbound(self, draft: Draft) -> Draft:
-        """Such a request, repaired so that it passes with another prompt."""
+    def unbound(self, draft: Draft, by_setting: bool) -> Draft:
+        """Such a request, repaired so that it passes with another prompt. Not every upstream takes the setting."""
         return draft
 
     # Answers.

@@ -10,9 +10,19 @@ from gateway.apis.chat.echo import ChatEcho
 from gateway.apis.chat.reader import ChatReader
 from gateway.apis.openai_usage import read_usage
 from gateway.tokens.families import Family, family_of
-from gateway.wire import Json, amount, dig, listed
+from gateway.wire import Json, dig, listed
 
 _OWN_KEYS = ("max_completion_tokens", "response_format", "stream_options", "reasoning_effort", "functions", "n")
+
+# Of Qwen's hosts, Ollama, self-hosted servers' templates and Gemini. Others ignore them, so "off" is not believed.
+_THINKING_SWITCHES = (
+    ("enable_thinking",),
+    ("think",),
+    ("chat_template_kwargs", "enable_thinking"),
+    ("chat_template_kwargs", "thinking"),
+    ("chat_template_kwargs", "reasoning_effort"),
+    ("extra_body", "google", "thinking_config"),
+)
 
 
 class ChatCap(CapFields):
@@ -28,7 +38,7 @@ class ChatApi(Api):
     name = "chat"
     path = "/v1/chat/completions"
     turns_key = "messages"
-    prompt_keys = frozenset(("messages", "tools", "functions", "response_format", "documents"))
+    prompt_keys = frozenset(("messages", "tools", "functions", "response_format", "documents", "input_ids"))
     reader = ChatReader
     cap = ChatCap()
     echo = ChatEcho()
@@ -42,8 +52,9 @@ class ChatApi(Api):
             or any(dig(message, "tool_call_id") for message in listed(body.get("messages")))
         )
 
-    def replies(self, body: Json) -> int:
-        return amount(body, "n") or 1
+    def reasons(self, body: Json, family: Family) -> bool:
+        switches = [dig(body, *path) for path in _THINKING_SWITCHES if path[0] in body]
+        return any(switches) or super().reasons(body, family)
 
     def ask_for_usage(self, body: Json) -> RepairEdits:
         options = body.get("stream_options")

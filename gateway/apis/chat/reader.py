@@ -3,7 +3,7 @@
 import functools
 import json
 from collections.abc import Sequence
-from itertools import batched, chain
+from itertools import batched, chain, pairwise
 from typing import Any
 
 from gateway import wire
@@ -41,6 +41,9 @@ class ChatReader(Reader):
         if schema:
             self.fixed["schema"] = self._schema(schema, after_tools=bool(tools))
         self._read_documents()
+        self._read_server_fields()
+        if self.family.signature_characters:
+            self._price_signatures()
 
     def _read_messages(self, answer_framing: int) -> None:
         turns = self.turns
@@ -128,6 +131,26 @@ class ChatReader(Reader):
                 hit.cited_by_position = not (isinstance(document, dict) and "id" in document)
                 hits.append(hit)
         self.turns.insert(0, Turn(("documents",), tokens, -1, SYSTEM, hits=hits))
+
+    def _read_server_fields(self) -> None:
+        """Prompt that a self-hosted server takes beside the messages. None of it can be cut."""
+        if ids := self.body.get("input_ids"):  # SGLang reads these in place of the messages, and others ignore them
+            self.exact = False
+            self.fixed["input_ids"] = self._unscaled(sum([len(listed(each)) for each in listed(ids)]))
+        if isinstance(variables := self.body.get("chat_template_kwargs"), dict):
+            texts = [value for value in variables.values() if value and isinstance(value, str | list | dict)]
+            if texts:
+                self.fixed["chat_template_kwargs"] = self.unknown(texts)
+
+    def _price_signatures(self) -> None:
+        """Gemini bills the thoughts that a signature stands for, as long as their exchange lasts."""
+        for turn, before in pairwise(reversed(self.turns)):
+            if turn.role is USER and before.role is ANSWER:
+                break
+            message = self.body["messages"][turn.index]
+            for signed in (message, *listed(message.get("tool_calls"))):
+                if signature := text_or_none(dig(signed, "extra_content", "google", "thought_signature")):
+                    turn.tokens += self._unscaled(int(len(signature) / self.family.signature_characters))
 
     def _tools(self, tools: list[Any]) -> int:
         if self.family.billing == "bound":

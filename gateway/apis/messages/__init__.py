@@ -13,7 +13,7 @@ from gateway.apis.messages.echo import MessagesEcho
 from gateway.apis.messages.reader import MessagesReader
 from gateway.apis.messages.repairs import THINKING, blocks_of, mark_border, remove_bound_thinking
 from gateway.prompt.turns import Turn
-from gateway.tokens.families import Family
+from gateway.tokens.families import Family, family_of
 from gateway.wire import Json, amount, dig, listed
 
 _VERTEX_ROUTE = re.compile(r"/publishers/anthropic/models/(?!count-tokens:)([^/]+):(?:stream)?rawpredict$")
@@ -28,6 +28,11 @@ class MessagesCap(CapFields):
     paths = (("max_tokens",),)
     least = 0  # only warms the cache
     thinking_budgets = (("thinking", "budget_tokens"),)
+
+    def attempts(self, body: Json) -> list[tuple[Path, Json]]:
+        if not isinstance(fallbacks := body.get("fallbacks"), list):  # "default" takes the request's cap
+            return []
+        return [(("fallbacks", n), entry) for n, entry in enumerate(fallbacks) if isinstance(entry, dict)]
 
     def needs_thinking(self, body: Json) -> list[Path]:
         path = ("context_management", "edits")
@@ -44,6 +49,7 @@ class MessagesApi(Api):
     reader = MessagesReader
     cap = MessagesCap()
     echo = MessagesEcho()
+    unbinding_names = ("block_binding", _BINDING_BETA)
     key_header = "x-api-key"
     client_header = "anthropic-version"
     reply_keys = ("text", "thinking", "name", "partial_json")
@@ -72,19 +78,24 @@ class MessagesApi(Api):
             and not any(dig(tool, "function") for tool in listed(body.get("tools")))
         )
 
+    def reasons(self, body: Json, family: Family) -> bool:
+        """A fallback shares the ceiling, and may think where the request's own model does not."""
+        attempts = [(body | entry, family_of(self.model(entry) or "")) for _, entry in self.cap.attempts(body)]
+        return any([Api.reasons(self, *attempt) for attempt in ((body, family), *attempts)])
+
     def cache_up_to(self, border: Turn, body: Json, edits: Sequence[Edit]) -> RepairEdits:
         return mark_border(body, edits, border.index)
 
     def is_bound_to_prompt(self, body: Json, family: Family) -> bool:
         return family.binds_thinking and any(block.get("type") in THINKING for _, block in blocks_of(body))
 
-    def unbound(self, draft: Draft) -> Draft:
+    def unbound(self, draft: Draft, by_setting: bool) -> Draft:
         """The provider drops the thinking that no longer matches, so the gateway never edits a signed block."""
         asked = draft.request.get("thinking")
         thinking = asked if isinstance(asked, dict) else {"type": "adaptive"}
         if thinking.get("type") == "disabled":
             return draft
-        if thinking.get("type") == "between_tools":
+        if thinking.get("type") == "between_tools" or not by_setting:
             return draft.edited((), remove_bound_thinking(draft.request, (), 0))
         unbound = thinking | {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
         if unbound != asked:

@@ -18,13 +18,17 @@ _SIGNATURE_ENVELOPE = 400  # characters of a signature that hold no thinking
 # Anthropic writes the definitions of its own tools. In billed tokens, by the tool's type without its date.
 _OWN_TOOLS = {
     "bash": 250,
+    "browser_toolset": 6400,
     "code_execution": 4100,
     "computer": 1250,
+    "computer_toolset": 4300,
     "memory": 1050,
     "text_editor": 700,
     "web_fetch": 500,
     "web_search": 1700,
 }
+_OPTIONAL_MEMBER = 220  # billed tokens, for a toolset's member that `configs` switches on
+_MOST_OPTIONAL_MEMBERS = 4
 
 
 class MessagesReader(Reader):
@@ -49,8 +53,9 @@ class MessagesReader(Reader):
         if self._cites:
             self.additive = False  # the instructions go with the last source that can be cited
             self.fixed["citation instructions"] = self.allowance(family.hidden_citations)
-        if schema := dig(body, "output_config", "format") or body.get("output_format"):
-            self.fixed["schema"] = self.bounded_schema(schema)
+        schemas = [dig(each, "output_config", "format") for each in (body, *listed(body.get("fallbacks")))]
+        if schemas := [schema for schema in (*schemas, body.get("output_format")) if schema]:
+            self.fixed["schema"] = max(map(self.bounded_schema, schemas))  # each attempt has one of them
         compactions = [body.get("compaction"), *listed(dig(body, "context_management", "edits"))]
         if tokens := sum([self.unknown(text) for edit in compactions if (text := dig(edit, "instructions"))]):
             self.fixed["compaction instructions"] = tokens
@@ -79,7 +84,10 @@ class MessagesReader(Reader):
 
     def unknown(self, value: Any) -> int:
         """A reference, wherever it stands, loads the deferred tool that it names."""
-        if dig(value, "type") != "tool_reference":
+        kind = dig(value, "type")
+        if kind == "tool_definition" and self.family.anthropic:  # given in mid-conversation
+            return super().unknown(value) + self.allowance(_hidden_definition(value.get("definition")))
+        if kind != "tool_reference":
             return super().unknown(value)
         self._references += 1
         name = text_or_none(value.get("tool_name") or value.get("name")) or ""
@@ -91,11 +99,10 @@ class MessagesReader(Reader):
         loaded = []
         for tool in tools:
             if dig(tool, "defer_loading") is True and isinstance(tool.get("name"), str):
-                self._deferred[tool["name"]] = self.json(tool)
+                self._deferred[tool["name"]] = self.json(tool) + self.allowance(_hidden_definition(tool))
             else:
                 loaded.append(tool)
-        own = [_OWN_TOOLS.get(str(dig(tool, "type")).rpartition("_")[0], 0) for tool in loaded]
-        return self.bounded_tools(loaded) + self.allowance(sum(own))
+        return self.bounded_tools(loaded) + self.allowance(sum(map(_hidden_definition, loaded)))
 
     def _read_messages(self, messages: list[Json]) -> None:
         last_user = next((at for at in reversed(range(len(messages))) if messages[at].get("role") == "user"), -1)
@@ -194,6 +201,15 @@ class MessagesReader(Reader):
             return Part(path, tokens)
         name = as_name(block.get("title")) or as_name(block.get("source"))
         return BlockHit(path, tokens, self.counter, name, None, False, cited, passages)
+
+
+def _hidden_definition(tool: Any) -> int:
+    """The billed tokens that one of Anthropic's own tools stands for."""
+    if not (kind := dig(tool, "type")) or not (tokens := _OWN_TOOLS.get(str(kind).rpartition("_")[0])):
+        return 0
+    members = configs.values() if isinstance(configs := tool.get("configs"), dict) else ()
+    switched_on = [dig(member, "enabled") for member in members].count(True)
+    return tokens + _OPTIONAL_MEMBER * min(switched_on, _MOST_OPTIONAL_MEMBERS)
 
 
 def _are_paired(blocks: Iterable[Json]) -> bool:

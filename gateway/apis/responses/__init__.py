@@ -3,24 +3,22 @@
 from typing import Any, ClassVar
 
 from gateway.apis.base.api import Api, Usage
-from gateway.apis.base.cap import CapFields, Ceiling
-from gateway.apis.base.edits import Draft
+from gateway.apis.base.cap import CapFields
 from gateway.apis.openai_usage import read_usage
 from gateway.apis.responses.echo import CompactionEcho, ResponsesEcho
 from gateway.apis.responses.reader import ResponsesReader
-from gateway.wire import Json, dig
+from gateway.tokens.families import Family
+from gateway.wire import Json, dig, listed
 
 
 class ResponsesCap(CapFields):
     paths = (("max_output_tokens",),)
+    extra_paths = (("n_predict",),)
     least = 16
 
 
 class NoCap(CapFields):
     paths = ()
-
-    def capped(self, draft: Draft, ceiling: Ceiling) -> tuple[Draft, int | None]:
-        return draft, None
 
 
 class CompactionReader(ResponsesReader):
@@ -45,6 +43,13 @@ class ResponsesApi(Api):
 
     def resembles(self, body: Json) -> bool:
         return "input" in body and "messages" not in body
+
+    def reasons(self, body: Json, family: Family) -> bool:
+        """A `configuration_update` holds until the next one that speaks of reasoning."""
+        for item in reversed(listed(body.get("input"))):
+            if type(item) is dict and item.get("reasoning") and item.get("type") == "configuration_update":
+                return super().reasons(item, family)
+        return super().reasons(body, family)
 
     def overflow_message(self, tokens: int, limit: int) -> str:
         return "Your input exceeds the context window of this model. " + super().overflow_message(tokens, limit)

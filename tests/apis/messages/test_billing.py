@@ -32,3 +32,17 @@ def test_a_result_whose_call_is_in_a_stored_thread_stays():
     body = {"messages": [answered, {"role": "assistant", "content": "At nine."}, QUESTION]}
     body |= {"model": "claude-opus-5", "thread": {"type": "continue", "previous_message_id": "msg_1"}}
     assert gateway.fit(body, gateway.Budget(memory_max_tokens=0), "messages").request["messages"][0] == answered
+
+
+def test_a_toolset_stands_for_its_members_wherever_it_is_defined():
+    browser = {"type": "browser_toolset_20260801"}
+    assert 6600 < cost("messages", model="claude-opus-5", tools=[browser]) < 6900
+    assert 4500 < cost("messages", model="claude-opus-5", tools=[{"type": "computer_toolset_20260801"}]) < 4800
+    assert cost("messages", tools=[browser | {"configs": {"file_upload": {"enabled": True}}}]) > 7100
+    addition = {"type": "tool_addition", "tool": {"type": "tool_definition", "definition": browser}}
+    assert cost("messages", say("system", addition)) > 6400
+
+
+def test_a_fallbacks_schema_is_counted():
+    fallback = {"model": "claude-opus-5", "output_config": {"format": {"schema": {"description": PROSE}}}}
+    assert cost("messages", fallbacks=[fallback]) > count(PROSE)
