@@ -9,7 +9,7 @@ from gateway.explaining.conversation import Fold, Piece
 from gateway.explaining.marks import Mark, Stretch
 
 _SIGNS: dict[Mark, str] = {"kept": "|", "lost": "-", "added": "+"}
-_LEGEND = "| sent   - lost   + a note that the gateway adds"
+_LEGEND = "| kept   - lost   + a note that the gateway adds"
 _INDENT = "  "
 
 

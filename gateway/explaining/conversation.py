@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gateway.allocate import Action, Decision
+from gateway.allocate import Action
 from gateway.apis.base.edits import pointer
 from gateway.explaining.marks import Stretch, marked
 from gateway.explaining.remedies import KEY_ORDER
@@ -22,6 +22,7 @@ from gateway.prompt.results import Result
 from gateway.prompt.turns import ANSWER, CALL, RESULT, SYSTEM, USER, Pin, Turn
 
 Keys = tuple[str, ...]
+_ByString = dict[PartId, list[Hit]]
 
 _SPEAKERS = {SYSTEM: "system", USER: "user", ANSWER: "assistant", CALL: "assistant", RESULT: "tool"}
 _IGNORED = "ignored by the provider"  # as what precedes a compaction is
@@ -104,21 +105,18 @@ class _Conversation:
         messages = [self._message(turn, tags) for turn, tags in turns]
 
         read = {turn.index for turn, _ in turns}
-        for index, message in enumerate(listed if isinstance(listed := body.get(api.turns_key), list) else ()):
+        for index in range(len(listed) if isinstance(listed := body.get(api.turns_key), list) else 0):
             if index not in read:
-                pieces = self._untouched(message, (api.turns_key, index))
-                messages.append(Piece("text", "kept", 0, 0, "message", index, tags=[_IGNORED], pieces=pieces))
+                ignored = self._message(Turn((api.turns_key, index), 0, index, CALL), [_IGNORED])
+                messages.append(replace(ignored, speaker="message"))
         messages.sort(key=lambda message: -1 if message.index is None else message.index)
 
         taken = {api.turns_key, *(turn.id[0] for turn, _ in turns)}
         beside = {key: value for key, value in body.items() if key in api.prompt_keys - taken}
-        if pieces := self._untouched(beside, ()):
+        if pieces := [self._other(at, value, _Fate(None, ())) for at, value in others_in(beside, (), ())]:
             tokens = self._billed(prompt.tokens - sum(turn.tokens for turn, _ in turns))
-            messages.insert(0, Piece("text", "kept", tokens, tokens, "definitions", tags=["pinned"], pieces=pieces))
+            messages.insert(0, Piece("text", "kept", tokens, tokens, "definitions", tags=["pinned"], pieces=[*pieces]))
         return messages
-
-    def _untouched(self, value: Any, at: PartId) -> list[Piece | Fold]:
-        return [self._other(path, each, _Fate(None, ())) for path, each in others_in(value, at, ())]
 
     def _message(self, turn: Turn, tags: list[str]) -> Piece:
         decision = self._decided.get(turn.id)
@@ -129,8 +127,9 @@ class _Conversation:
         }
         parts |= {at: each for each in turn.attachments for at in (each.id, *each.further_ids)}
         pieces: list[Piece] = []
+        hits = _by_string(turn.hits)
         for at, value in others_in(value_at(self._trial.body, turn.id), turn.id, parts):
-            pieces += self._pieces(parts[at], at, turn.hits, fate) if at in parts else [self._other(at, value, fate)]
+            pieces += self._pieces(parts[at], at, hits, fate) if at in parts else [self._other(at, value, fate)]
 
         saved = sum(part.tokens - self._decided.get(part.id, part).tokens for part in (*turn.results, *turn.hits))
         left = 0 if is_gone else decision.tokens if decision else turn.tokens - saved
@@ -149,9 +148,9 @@ class _Conversation:
             repairs=list(dict.fromkeys(self._repairs.get(pointer(turn.id), ()))),
         )
 
-    def _pieces(self, part: Part, at: PartId, hits: Sequence[Hit], fate: _Fate) -> Iterator[Piece]:
+    def _pieces(self, part: Part, at: PartId, hits: _ByString, fate: _Fate) -> Iterator[Piece]:
         if isinstance(part, Prose):
-            yield from self._string(part, hits, fate)
+            yield from self._string(part, hits.get(part.id, ()), fate)
         elif isinstance(part, Result):
             yield self._result(part, fate)
         elif isinstance(part, Hit):
@@ -173,21 +172,22 @@ class _Conversation:
         keys = fate.keys if fate.gone else ()
         return Piece(kind, gone or "kept", name=name, keys=keys, text=marked(text, None if gone else text))
 
-    def _string(self, prose: Prose, hits: Sequence[Hit], fate: _Fate) -> Iterator[Piece]:
+    def _string(self, prose: Prose, inside: Sequence[Hit], fate: _Fate) -> Iterator[Piece]:
         """Its own words and its hits, in their order."""
-        inside = [hit for hit in hits if isinstance(hit, InlineHit) and hit.within.id == prose.id]
         spans = sorted([hit for hit in inside if isinstance(hit, TextHit)], key=lambda hit: hit.span.start)
         if inside and not spans:  # records, with nothing but punctuation between them
             yield from [self._hit(hit, fate) for hit in inside]
             return
         edges = [0, *(edge for hit in spans for edge in (hit.span.start, hit.span.end)), len(prose.whole)]
-        own = [prose.whole[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
-        text = "".join(own)
-        new = None if fate.gone else self._changes.get((Prose, prose.id), text)
-        # While a hit stays, the string changes only by its hits.
-        if any(self._action(hit, fate) in ("kept", "cut") for hit in spans):
-            new = text
-        for number, stretches in enumerate(_divided(marked(text, new), [len(each) for each in own])):
+        own = [(start, prose.whole[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True)]
+        # While a hit stays, the string changes only in stretches, which are spliced as hits are.
+        is_spliced = any(self._action(hit, fate) in ("kept", "cut") for hit in spans)
+        if fate.gone or ((Prose, prose.id) in self._changes and not is_spliced):
+            as_one = marked("".join(text for _, text in own), None if fate.gone else self._changes[Prose, prose.id])
+            texts = _divided(as_one, [len(text) for _, text in own])
+        else:
+            texts = [marked(text, text and self._changes.get((TextHit, (*prose.id, at)), text)) for at, text in own]
+        for number, stretches in enumerate(texts):
             if any(stretch.text.strip() for stretch in stretches):
                 yield self._text(stretches, fate)
             if number < len(spans):
@@ -235,7 +235,7 @@ class _Conversation:
             old = "\n".join([self._text_of(block) for block in content])
             piece.text = marked(old, None if fate.gone else self._changes[Result, result.id])
             return piece
-        hits = result.hits() if _shows_hits(decision) else ()
+        hits = _by_string(result.hits() if decision is None or decision.action == "kept" or decision.on_hits else ())
         inner = [each for block in content for each in self._pieces(block, block.id, hits, _Fate(None, piece.keys))]
         if [each.kind for each in inner] == ["text"]:
             piece.text = inner[0].text
@@ -261,8 +261,12 @@ class _Conversation:
         return Piece(kind, action, self._billed(part.tokens), self._billed(left), name=part.name, keys=keys)
 
 
-def _shows_hits(decision: Decision | None) -> bool:
-    return decision is None or decision.action == "kept" or bool(decision.on_hits)
+def _by_string(hits: Sequence[Hit]) -> _ByString:
+    by_string: _ByString = {}
+    for hit in hits:
+        if isinstance(hit, InlineHit):
+            by_string.setdefault(hit.within.id, []).append(hit)
+    return by_string
 
 
 def _numbered(pieces: list[Piece]) -> list[Piece]:

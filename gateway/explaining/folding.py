@@ -10,6 +10,7 @@ from gateway.explaining.conversation import Fold, Piece
 from gateway.explaining.marks import Stretch
 
 _LONGEST_RUN = 10  # pieces with one fate
+_LONGEST_DROPPED_RUN = 6  # messages
 _RUN_ENDS = 2
 _MOST_ROWS = 120
 _FIRST_ROWS = 20  # of those; the rest are the newest
@@ -25,7 +26,7 @@ def folded(pieces: Sequence[Piece]) -> list[Piece | Fold]:
     rows: list[Piece | Fold] = []
     for _, alike in groupby(zip(pieces, _fates(pieces), strict=True), lambda each: each[1]):
         run = [piece for piece, _ in alike]
-        if len(run) > _LONGEST_RUN:
+        if len(run) > (_LONGEST_DROPPED_RUN if run[0].speaker and run[0].action == "dropped" else _LONGEST_RUN):
             rows += [*run[:_RUN_ENDS], _fold(run[_RUN_ENDS:-_RUN_ENDS]), *run[-_RUN_ENDS:]]
         else:
             rows += run

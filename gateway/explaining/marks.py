@@ -17,7 +17,7 @@ Mark = Literal["kept", "lost", "added"]
 
 _OMITTED = r"\((?:\d+ more \w+ |result )?omitted[^()\n]{0,40}\)"
 _NOTE = re.compile(
-    rf'((?:,?"\.{{3,9}}":)?"{_OMITTED}",?|\.\.\. {_OMITTED} \.\.\.|{_OMITTED}\n?| \.\.\. |\.\.\.(?!\.)|…[ \n]?)'
+    rf'((?:,?"\.{{3,9}}":)?"{_OMITTED}",?|\n?\.\.\. {_OMITTED} \.\.\.\n?|{_OMITTED}\n?| \.\.\. |\.\.\.(?!\.)|…[ \n]?)'
 )
 _LINE_OR_RECORD = re.compile(r"(\n|(?<=[}\]]),)")
 _SHORTEST_MATCH = 4  # characters; fewer are found anywhere

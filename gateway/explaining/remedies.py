@@ -9,6 +9,7 @@ from gateway.prompt.parts import PartId
 WINDOW = "context_window"  # the model's own, so no budget can raise it
 KEY_ORDER = list(BudgetKeys.model_fields)
 
+_INPUT = "input_max_tokens"
 _MOST_FITS = 40
 _LEAST_FITS = 6
 _MOST_TOKENS = 4_000_000  # in all those fits together
@@ -16,6 +17,7 @@ _MOST_TOKENS = 4_000_000  # in all those fits together
 
 class Remedies(Struct, frozen=True):
     to_admit: int | None  # the `input_max_tokens` under which a refused request passes
+    cutting_admits: bool  # as `long_question: cut` does
     to_keep_all: dict[str, int]  # the keys to raise so that nothing is lost, with their values
     window_binds: bool  # so that even those values lose something
     keys: dict[PartId, tuple[str, ...]]  # of those, the ones that each changed part needs
@@ -24,9 +26,11 @@ class Remedies(Struct, frozen=True):
 def remedies(trial: Trial) -> Remedies:
     search = _Search(trial)
     to_admit = search.admitting() if trial.report.refusal else None
+    cutting = trial.budget.model_copy(update={"long_question": "cut"})
+    cutting_admits = bool(trial.report.refusal) and not trial.under(cutting).report.refusal
     values, window_binds = search.keeping_all()
     keys = {part: search.binding(part, values) for part in search.losses({})}
-    return Remedies(to_admit, values, window_binds, keys)
+    return Remedies(to_admit, cutting_admits, values, window_binds, keys)
 
 
 class _Outcome(Struct, frozen=True):
@@ -47,13 +51,19 @@ class _Search:
         return self._under(values).losses
 
     def admitting(self) -> int | None:
-        """What is pinned may grow with the limit, as later system text does."""
-        values: dict[str, int] = {}
-        for _ in range(_MOST_FITS):
-            if (outcome := self._under(values)).refused_by != "input_max_tokens":
-                break
-            values = {"input_max_tokens": max(outcome.tokens + self._reserved, *[n + 1 for n in values.values()], 0)}
-        return None if outcome.refused_by else values["input_max_tokens"]
+        """What is pinned may grow with the limit, as later system text does, and need not all fit, as a summary."""
+        refused, admitted = self._trial.budget.input_max_tokens or 0, None
+        outcome = self._under({})
+        while outcome.refused_by == _INPUT and len(self._outcomes) <= _MOST_FITS:
+            limit = max(outcome.tokens + self._reserved, refused + 1)
+            outcome = self._under({_INPUT: limit})
+            refused, admitted = (limit, None) if outcome.refused_by else (refused, limit)
+        if admitted is None or self._under({_INPUT: admitted - 1}).refused_by:
+            return admitted
+        while admitted - refused > 1 and len(self._outcomes) <= self._most_fits:
+            limit = (refused + admitted) // 2
+            refused, admitted = (limit, admitted) if self._under({_INPUT: limit}).refused_by else (refused, limit)
+        return admitted
 
     def keeping_all(self) -> tuple[dict[str, int], bool]:
         demands, values = self._demands(), dict[str, int]()
@@ -95,7 +105,7 @@ class _Search:
         loop = () if self._trial.budget.context_max_chunks is None else prompt.groups[prompt.loop_start :]
         hits = [prompt.hits, *(result.hits() for group in loop for result in group.results)]
         return {
-            "input_max_tokens": report.tokens.before + self._reserved,
+            _INPUT: report.tokens.before + self._reserved,
             "summary_max_tokens": report.tokens.before,
             "context_max_tokens": shares.context,
             "memory_max_tokens": shares.history,

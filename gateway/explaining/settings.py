@@ -15,10 +15,10 @@ def deciding(layers: Sequence[Layer], key: str) -> Layer | None:
     return next((layer for layer in reversed(layers) if key in layer.keys.model_fields_set), None)
 
 
-def as_yaml(budget: Budget, keys: Sequence[str], layers: Sequence[Layer], lowest: int = 0) -> str:
-    """The budget's values of `keys`, each in the layer that decides it now, but in none before `layers[lowest]`."""
+def as_yaml(budget: Budget, keys: Sequence[str], layers: Sequence[Layer]) -> str:
+    """The budget's values of `keys`, each in the one of these layers that decides it, or else in the first."""
     tree: dict[str, Any] = {}
-    homes = {key: deciding(layers[lowest:], key) or layers[lowest] for key in keys}
+    homes = {key: deciding(layers, key) or layers[0] for key in keys}
     for layer in layers:
         for key in [key for key in keys if homes[key] is layer]:
             section = tree

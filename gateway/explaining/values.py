@@ -60,6 +60,7 @@ def described(at: PartId, value: Any) -> tuple[str, str | None, str]:
         if not is_typed and "tool" not in kind:
             kind, is_typed = key, True
     text = value if isinstance(value, str) else "" if value is None else wire.compact(value)
+    kind = "text" if kind == "content" and isinstance(value, str) else kind
     kind = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", kind[:40]).lower()
     kind = kind.removesuffix("s") if at and isinstance(at[-1], int) and not is_typed else kind
     return kind, name, _ENCODED.sub(lambda data: f"[{len(data[0]):,} characters of data]", text)

@@ -21,6 +21,7 @@ _REPAIRS = {
     "citations_switched_off": "Citations were switched off, as too many of their sources went.",
     "stale_citations_removed": "Earlier answers lost their citations of sources that went.",
     "note_left_out": "A result was cut without a note, which the provider refuses beside its blocks.",
+    "media_reference_removed": "A function's response lost its references to media that went.",
     "cap_moved": "The reply cap moved to the field that `response_field` names.",
     "thinking_budget_lowered": "The thinking budget was lowered to stay under the reply cap.",
     "thinking_removed": "Thinking was switched off, as the reply cap holds no thinking budget.",
@@ -33,7 +34,7 @@ _MOST_PLACES = 3
 class Note(Struct, frozen=True, omit_defaults=True):
     topic: str
     text: str  # in which backticks set off what could be typed
-    keys: dict[str, int | list[str]] = {}  # that would follow its advice
+    keys: dict[str, int | str | list[str]] = {}  # that would follow its advice
     quote: str | None = None
 
 
@@ -41,6 +42,8 @@ def notes(trial: Trial, remedies: Remedies) -> Iterator[Note]:
     report = trial.report
     if report.refusal:
         yield _on_refusal(trial, remedies)
+    if remedies.cutting_admits:
+        yield Note("remedy", "`long_question: cut` would shorten it to fit this budget.", {"long_question": "cut"})
     if presets := report.presets:
         chosen = [layout for layout in trial.budget.layouts if isinstance(layout, str)]
         text = f"No hits were recognised. The setting `layouts: [{presets[0]}]` would find some."
@@ -53,7 +56,7 @@ def notes(trial: Trial, remedies: Remedies) -> Iterator[Note]:
         if values != {"input_max_tokens": remedies.to_admit}:
             yield Note("remedy", f"{aim}, set {settings}.", {**values})
     elif remedies.window_binds and not report.refusal:
-        yield Note("window", f"What binds is `{WINDOW}`, the model's own limit, so no larger budget would help.")
+        yield Note("window", f"What binds is `{WINDOW}`, the model's own window, so no larger budget would help.")
     for repair in report.repairs:
         more = len(repair.paths) - _MOST_PLACES
         places = ", ".join(repair.paths[:_MOST_PLACES]) + f" and {more:,} more" * (more > 0)
@@ -68,5 +71,5 @@ def _on_refusal(trial: Trial, remedies: Remedies) -> Note:
         text += f" `input_max_tokens: {remedies.to_admit}` would admit this request."
         return Note("refusal", text, {"input_max_tokens": remedies.to_admit}, report.refusal)
     if remedies.window_binds:
-        text += f" No budget would admit it, as it is over `{WINDOW}`, the model's own limit."
+        text += f" No budget would admit it, as it is over `{WINDOW}`, the model's own window."
     return Note("refusal", text, quote=report.refusal)

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -51,6 +52,52 @@ def test_a_refusal_is_a_result(command, saved, budget):
     assert status == 0
     assert out.startswith("refused: 3,007 prompt tokens, of which 3,007 cannot be cut")
     assert "input_max_tokens" in out
+
+
+def test_a_refusal_gives_the_budget_that_would_admit_it(command, saved, budget):
+    file = saved(chat(say("user", words(3000))))
+    assert "`input_max_tokens: 3719` would admit" in " ".join(command("explain", file, *budget()).out.split())
+    assert command("explain", file, *budget({"input_max_tokens": 3719})).out.startswith("unchanged")
+
+
+def test_the_diff_marks_the_lost_words_in_place(command, saved, budget):
+    passage = f"Opening.\n{words(900)} MIDDLE {words(900)}\nClosing."
+    file = saved(chat(say("user", hit(passage, id="long", score=0.5) + "Why?")))
+    short, full = (
+        command("explain", file, *budget({"context_max_tokens": 300}), flag).out for flag in ("--diff", "--full")
+    )
+    assert {"| Opening.", "- Closing.", "+ ...", "| Why?"} <= set(rows(short))
+    assert "hit long (score 0.5): cut, 299 of 1,821 tokens; raise context_max_tokens" in rows(short)
+    assert "MIDDLE" not in short
+    assert [row[0] for row in rows(full) if "MIDDLE" in row] == ["-"]
+    assert max(map(len, full.splitlines())) <= 100
+
+
+@pytest.mark.parametrize("colour", ["", "1"])
+def test_text_in_the_diff_cannot_steer_the_terminal_or_pass_for_a_heading(command, saved, monkeypatch, colour):
+    monkeypatch.setenv("FORCE_COLOR", colour)
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    text = "a\x1b[2J\rb\u202e\u2028\ud83d\n9 system (pinned): kept"
+    out = command("explain", saved(chat(say("user", hit(text, id="\x1b]0;") + "Why?"))), "--diff").out
+    plain = re.sub(r"\x1b\[\d+m", "", out)
+    assert (plain != out) == bool(colour)
+    assert plain.replace("\n", "").isprintable()
+    assert {r"| a\x1b[2J\rb\u202e\u2028\ud83d", "| 9 system (pinned): kept"} <= set(rows(plain))
+
+
+def test_long_names_are_shortened_to_where_they_differ(command, saved):
+    urls = [f"https://docs.example.com/articles/{name}/index.html?language=en&view=print" for name in ("bus", "ferry")]
+    out = command("explain", saved(chat(say("user", "".join(hit("Text.", id=url) for url in urls) + "Why?")))).out
+    assert [row.split()[1] for row in rows(out) if row.startswith("hit")] == [
+        "...rticles/bus/index....",
+        "...rticles/ferry/inde...",
+    ]
+
+
+def test_a_guess_at_the_api_is_called_one(command, saved):
+    file = saved(oversized("messages"))
+    assert "messages API (a guess" in command("explain", file).out
+    assert "guess" not in command("explain", file, "--api", "messages").out
 
 
 def test_the_preset_that_would_match_is_named(command, saved, budget):

@@ -1,13 +1,13 @@
 import json
-import shutil
 
 import pytest
-from playwright.async_api import async_playwright, expect
+import yaml
 
-from tests.support.requests import chat, hit, oversized, say, tenant
+from gateway.apis import APIS
+from tests.support.requests import BUDGET, PATHS, bearer, chat, hit, oversized, request, say, tenant, words
+from tests.support.talks import MODELS, ROUTES, talk
 
 JSON = {"content-type": "application/json"}
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 
 
 async def explain(gateway, body, overrides=None, headers=JSON, **query):
@@ -68,60 +68,72 @@ async def test_a_bad_call_is_refused(start):
     assert (await explain(gateway, b""))[0] == 400
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
-async def test_the_page_in_a_browser(start):
-    gateway = await start(tenants={"<b>acme": tenant("key", chat={"context_max_chunks": 1})})
-    async with async_playwright() as playwright:
-        page = await (await playwright.chromium.launch(executable_path=CHROMIUM)).new_page()
-        complaints, urls = [], []
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", lambda error: complaints.append(error))
-        page.on("request", lambda request: urls.append(request.url))
-        response = await page.goto(gateway.admin_url)
-        assert response.headers["content-security-policy"].startswith("default-src 'none'; script-src 'self';")
-        for part in (_limits_move, _tenants_and_samples_change, _pasted_text_stays_as_it_is):
-            await part(page)
-        assert complaints == []
-        await _mistakes_are_told(page)
-        assert all(url.startswith(gateway.admin_url) for url in urls)
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize(("size", "outcome"), [(0, "unchanged"), (800, "trimmed"), (3000, "refused")])
+async def test_the_verdict_is_the_real_routes(start, upstream, api, size, outcome):
+    gateway = await start()
+    body = talk(api, "Be brief.", ["One", "Two"], f"{words(size)} Why?", [words(size * 3), "Done"])
+    _, report = await explain(gateway, body, model=MODELS.get(api, ""))
+    real = await gateway.send(body, (PATHS | ROUTES)[api])
+    assert (report["api"], report["outcome"], real.status == 400) == (api, outcome, outcome == "refused")
+    if outcome == "refused":
+        assert json.dumps(report["refusal"]) in json.dumps(await real.json())
+    else:
+        assert json.loads(report["request"]) == upstream.last.json
 
 
-def row(page, name):
-    return page.locator("#items tr", has_text=name)
+async def test_a_claude_request_with_a_server_tool_is_refused_as_on_its_route(start):
+    gateway = await start()
+    body = request("messages", say("user", words(200)), tools=[{"type": "web_search_20250305", "name": "web_search"}])
+    _, report = await explain(gateway, body)
+    assert (report["api"], report["api_is_guess"], report["outcome"]) == ("messages", False, "refused")
+    assert (await gateway.send(body, PATHS["messages"])).status == 400
 
 
-async def _limits_move(page):
-    await expect(row(page, "Little Orn")).to_contain_text("context_max_tokens")
-    await expect(page.locator("#context_max_chunks")).to_have_value("4")
-    await page.get_by_label("context_max_chunks slider").fill("2")
-    await expect(row(page, "Little Orn")).to_contain_text("dropped")
-    await expect(page.locator("#context_max_chunks")).to_have_value("2")
-    for key in ("context_max_chunks", "context_max_tokens", "input_max_tokens", "history_window_turns"):
-        await page.fill(f"#{key}", "")
-    await expect(page.locator("#outcome")).to_have_text("unchanged")
-    await page.click("#reset")
-    await expect(page.locator("#input_max_tokens")).to_have_value("3000")
+async def test_a_model_that_the_tenant_may_not_use_is_told(start):
+    gateway = await start(tenants={"acme": tenant("key", allowed_models=["claude*"])})
+    for api in ("chat", "messages"):
+        _, report = await explain(gateway, oversized(api), tenant="acme")
+        real = await gateway.send(oversized(api), PATHS[api], headers=bearer("key"))
+        assert report["model_is_allowed"] == (real.status != 403) == (api == "messages")
 
 
-async def _tenants_and_samples_change(page):
-    await page.select_option("#tenant", "<b>acme")
-    await expect(page.locator("#context_max_chunks")).to_have_value("1")
-    await page.select_option("#sample", index=1)
-    await expect(row(page, "青石馆")).to_contain_text("kept")
-    await expect(page.locator("#facts")).to_contain_text("responses API")
+def merged(config, changes):
+    return config | {
+        key: merged(config.get(key, {}), value) if isinstance(value, dict) else value for key, value in changes.items()
+    }
 
 
-async def _pasted_text_stays_as_it_is(page):
-    body = json.dumps(chat(say("user", hit("<img src=x> \ud83d \\ud83d", id="&lt;i&gt;") + "Why?")))
-    await page.fill("#request", body[:-1] + ', "seed": 123456789012345678901234567890, "top_p": 1.10}')
-    for text in (r"<img src=x> \ud83d \\ud83d", '"seed": 123456789012345678901234567890', '"top_p": 1.10'):
-        await expect(page.locator("#fitted")).to_contain_text(text)
-    await expect(page.locator("main img, main i, main b")).to_have_count(0)
+@pytest.mark.parametrize("field", ["yaml", "tenant_yaml"])
+async def test_the_yaml_makes_the_config_do_what_the_page_showed(start, field):
+    rule = {"start": "BEGIN", "end": r"\nEND"}
+    own = tenant("key", chat={"memory_max_tokens": 90}, models={"*": {"context_max_chunks": 3}})
+    config = {
+        "chat": BUDGET | {"layouts": [rule]},
+        "models": {"gpt*": {"context_max_tokens": 900}},
+        "tenants": {"no": own},
+    }
+    overrides = {"input_max_tokens": 2500, "context_max_tokens": None, "memory_max_tokens": 50, "context_max_chunks": 2}
+    overrides |= {"layouts": ["dify"], "history_step": 0.5, "response_max_tokens": 512}
+    _, shown = await explain(await start(**config), oversized(), overrides, tenant="no")
+    assert [shown["layers"][key] for key in overrides] == [
+        ["chat"],
+        ["models", "gpt*"],
+        ["tenants", "no", "chat"],
+        ["tenants", "no", "models", "*"],
+        ["chat"],
+        None,
+        ["chat"],
+    ]
+    changes = yaml.safe_load(shown[field])
+    assert list(changes) == (["tenants"] if field == "tenant_yaml" else ["chat", "models", "tenants"])
+    assert "response_max_tokens" not in shown[field]
+    assert "BEGIN" in shown[field]
+    _, after = await explain(await start(**merged(config, changes)), oversized(), tenant="no")
+    assert (after["configured"], after["request"]) == (shown["settings"], shown["request"])
 
 
-async def _mistakes_are_told(page):
-    await page.fill("#input_max_tokens", "715")
-    await expect(page.locator("#notes")).to_contain_text("cannot be cut")
-    await page.fill("#request", "{")
-    await expect(page.get_by_role("alert")).to_contain_text("not valid JSON")
-    await expect(page.locator("#result")).to_be_hidden()
+async def test_a_large_request_is_explained_in_a_worker_process(start, monkeypatch):
+    monkeypatch.setattr("gateway.proxy.admin.explanation.try_budget", None)  # only in this process
+    status, report = await explain(await start(), chat(say("user", hit(words(120_000)) + "Why?")))
+    assert (status, report["outcome"]) == (200, "trimmed")

@@ -1,62 +1,100 @@
-// The budget's sliders, numbers and switches.
+// The budget's sliders, numbers and switches, and the changes to them as YAML.
 
-import { byId, element } from "./dom.js";
+import { byId, element, span } from "./dom.js";
 
-// Each slider's least value and its usual end. A larger setting moves the end.
-const LIMITS = {
-  input_max_tokens: [1, 8000],
-  response_max_tokens: [1, 2000],
-  prompt_safety_tokens: [0, 1000],
-  context_max_tokens: [0, 6000],
-  memory_max_tokens: [0, 2000],
-  context_max_chunks: [0, 12],
-  history_window_turns: [0, 20],
-};
-const SELECTIONS = { context_selection: ["rank", "relevance"], history_selection: ["recent", "relevance"] };
+const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
-/** Builds the controls, which call `change(key, value)`. Gives a function for each key that shows its value. */
-export function buildControls(presets, change) {
-  const shows = { layouts: layouts(presets, (names) => change("layouts", names)) };
-  for (const key in LIMITS) shows[key] = limit(key, (value) => change(key, value));
-  for (const key in SELECTIONS) shows[key] = selection(key, (value) => change(key, value));
-  return shows;
+/** Builds the controls, which call `change({key: value})`. Gives a function that shows a budget in them. */
+export function buildControls(controls, change) {
+  const rows = controls.map((control) => {
+    const { key, about, rare, range, choices } = control;
+    const kind = range ? number : choices ? choice : boxes;
+    const { nodes, show } = kind(control, (value) => change({ [key]: value }));
+    const layer = span("layer");
+    const name = element("label", { htmlFor: key, title: about }, key);
+    const row = element("div", { className: "control" }, element("div", { className: "name" }, name, layer), ...nodes);
+    byId(rare ? "rare-controls" : "controls").append(row);
+    return { control, row, layer, show };
+  });
+  return ({ configured, layers }, overrides) => {
+    for (const { control, row, layer, show } of rows) {
+      const { key } = control;
+      const value = key in overrides ? overrides[key] : configured[key];
+      const isChanged = !same(value, configured[key]);
+      const origin = layers[key] ? `in ${layers[key].join(".")}` : "by default";
+      show(value);
+      row.classList.toggle("changed", isChanged);
+      layer.textContent = isChanged ? `was ${spelled(configured[key], control)} ${origin}` : origin;
+      if (isChanged && control.rare) byId("rare").open = true;
+    }
+  };
 }
 
-function limit(key, change) {
-  const [min, usualEnd] = LIMITS[key];
-  const slider = element("input", { type: "range", min, max: usualEnd, ariaLabel: `${key} slider` });
-  const number = element("input", { type: "number", min, id: key, placeholder: "no limit" });
+function spelled(value, { range, unset = range ? "no limit" : "automatic" }) {
+  return Array.isArray(value) ? `[${value.join(", ")}]` : String(value ?? unset);
+}
+
+function number(control, change) {
+  const { key, step = 1, range: [min, usualEnd] } = control;
+  const slider = element("input", { type: "range", min, max: usualEnd, step, ariaLabel: `${key} slider` });
+  const box = element("input", { type: "number", min, step, id: key, placeholder: spelled(null, control) });
+  const typed = () => (box.value === "" ? null : box.valueAsNumber);
   const slideTo = (value) => {
-    slider.max = Math.max(usualEnd, 2 * value);
+    if (step === 1) slider.max = Math.max(usualEnd, 2 * value);
     slider.value = value ?? slider.max;
+    slider.classList.toggle("unset", value === null);
   };
   slider.oninput = () => {
-    number.value = slider.value;
+    box.value = slider.value;
+    slider.classList.remove("unset");
     change(slider.valueAsNumber);
   };
-  number.oninput = () => {
-    if (number.validity.badInput) return; // it reads as empty, which would mean no limit
-    const value = number.value === "" ? null : number.valueAsNumber;
-    slideTo(value);
-    change(value);
+  box.oninput = () => {
+    if (box.validity.badInput) return; // it reads as empty, which would mean no limit
+    slideTo(typed());
+    change(typed());
   };
-  byId("limits").append(element("label", { htmlFor: key }, key), slider, number);
-  return (value) => {
-    number.value = value ?? "";
+  const show = (value) => {
+    if (value !== null && value === typed()) return; // or the slider's end would run from a dragging hand
+    box.value = value ?? "";
     slideTo(value);
   };
+  return { nodes: [slider, box], show };
 }
 
-function selection(key, change) {
-  const select = element("select", { id: key }, ...SELECTIONS[key].map((mode) => new Option(mode)));
-  select.onchange = () => change(select.value);
-  byId("selections").append(element("label", {}, key, select));
-  return (value) => (select.value = value);
+function choice(control, change) {
+  const { key, choices } = control;
+  const select = element("select", { id: key }, ...choices.map((value) => new Option(spelled(value, control))));
+  select.onchange = () => change(choices[select.selectedIndex]);
+  return { nodes: [select], show: (value) => (select.selectedIndex = choices.indexOf(value)) };
 }
 
-function layouts(presets, change) {
-  const boxes = presets.map((value) => element("input", { type: "checkbox", value }));
-  byId("layouts").append(...boxes.map((box) => element("label", {}, box, box.value)));
-  byId("layouts").onchange = () => change(boxes.filter((box) => box.checked).map((box) => box.value));
-  return (names) => boxes.forEach((box) => (box.checked = names.includes(box.value)));
+function boxes({ key, some }, change) {
+  const all = some.map((value) => element("input", { type: "checkbox", value }));
+  const labels = all.map((box) => element("label", {}, box, box.value));
+  const set = element("fieldset", { id: key, ariaLabel: key }, ...labels);
+  set.onchange = () => change(all.filter((box) => box.checked).map((box) => box.value));
+  return { nodes: [set], show: (names) => all.forEach((box) => (box.checked = names.includes(box.value))) };
+}
+
+export function showChanges({ yaml, tenant_yaml }, hasOverrides) {
+  const [text, copy, forTenant] = ["yaml", "copy", "for-tenant"].map(byId);
+  byId("changes").hidden = byId("to-changes").hidden = !hasOverrides;
+  byId("to-changes").onclick = () => byId("changes").scrollIntoView({ block: "nearest" });
+  byId("scope").hidden = !tenant_yaml;
+  text.hidden = copy.hidden = !yaml;
+  forTenant.onchange = () => {
+    const isOwn = tenant_yaml && forTenant.checked;
+    text.textContent = isOwn ? tenant_yaml : yaml;
+    copy.textContent = "Copy YAML";
+    const shared = tenant_yaml && !isOwn ? " Keys outside “tenants” reach other tenants too." : "";
+    byId("yaml-hint").textContent = yaml ? `Merge these keys into those sections of the config.${shared}` : "";
+  };
+  forTenant.onchange();
+  copy.onclick = async () => {
+    getSelection().selectAllChildren(text);
+    // Browsers offer the clipboard only over HTTPS and on localhost.
+    const isCopied = await navigator.clipboard?.writeText(text.textContent).then(() => true, () => false);
+    copy.textContent = isCopied || document.execCommand("copy") ? "Copied" : "Selected: copy it";
+  };
 }

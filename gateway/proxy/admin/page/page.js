@@ -1,66 +1,89 @@
-// Sends the pasted request to be fitted whenever it or a setting changes.
+// Sends the request to be fitted whenever it or a setting changes.
 
-import { buildControls } from "./controls.js";
+import { buildControls, showChanges } from "./controls.js";
+import { showConversation } from "./conversation.js";
 import { byId } from "./dom.js";
-import { showError, showReport } from "./result.js";
+import { buildDrafts } from "./drafts.js";
+import { showBusy, showError, showSummary } from "./summary.js";
 
-const [request, sample, tenant, api, reset] = ["request", "sample", "tenant", "api", "reset"].map(byId);
-const choices = await (await fetch("explain/choices")).json();
-let overrides = {};
+const PATIENCE_MS = 10_000;
+const CHARACTERS_PER_MS = 200; // by which a large request gets longer
+const NO_ANSWER = "The gateway did not answer.";
+
+const [tenant, api, model] = ["tenant", "api", "model"].map(byId);
+const overridesByTenant = new Map();
+const overrides = () => overridesByTenant.get(tenant.value) ?? {};
 let busy = false;
 let stale = false;
 
-const shows = buildControls(choices.presets, (key, value) => {
-  overrides[key] = value;
+byId("budget-card").open = matchMedia("(width > 900px)").matches;
+byId("retry").onclick = () => location.reload();
+const choices = await ask("explain/choices", {}, PATIENCE_MS);
+if (choices.error) {
+  showError(choices);
+  throw new Error(choices.error);
+}
+const requestText = buildDrafts(choices.samples, refresh);
+const showBudget = buildControls(choices.controls, change);
+
+function change(keys) {
+  overridesByTenant.set(tenant.value, { ...overrides(), ...keys });
   refresh();
-});
+}
 
 /** One call at a time, so that a dragged slider queues no work and the last answer is for the last setting. */
 async function refresh() {
-  reset.disabled = !Object.keys(overrides).length;
   stale = true;
   if (busy) return;
-  busy = true;
-  while (stale) {
-    stale = false;
-    show(await explain());
+  showBusy((busy = true));
+  try {
+    while (stale) {
+      stale = false;
+      const asked = tenant.value;
+      const answer = await explain(requestText());
+      if (asked === tenant.value) show(answer);
+    }
+  } finally {
+    showBusy((busy = false));
   }
-  busy = false;
 }
 
-async function explain() {
-  if (!request.value.trim()) return { error: "" };
-  const query = new URLSearchParams({ tenant: tenant.value, api: api.value, overrides: JSON.stringify(overrides) });
-  const sent = { method: "POST", headers: { "content-type": "application/json" }, body: request.value };
+async function explain(body) {
+  const settings = { tenant: tenant.value, api: api.value, model: model.value, overrides: JSON.stringify(overrides()) };
+  const sent = { method: "POST", headers: { "content-type": "application/json" }, body };
+  const patience = Math.round(PATIENCE_MS + body.length / CHARACTERS_PER_MS);
+  const answer = await ask(`explain?${new URLSearchParams(settings)}`, sent, patience);
+  return body.trim() || answer.canRetry ? answer : { ...answer, error: "" };
+}
+
+async function ask(url, options, patience) {
+  const abort = new AbortController();
+  const timer = setTimeout(() => abort.abort(), patience);
   try {
-    return await (await fetch(`explain?${query}`, sent)).json();
+    const response = await fetch(url, { ...options, signal: abort.signal });
+    return { ...(await response.json()), canRetry: response.status >= 500 };
   } catch {
-    return { error: "The gateway did not answer." };
+    return { error: NO_ANSWER, canRetry: true };
+  } finally {
+    clearTimeout(timer);
   }
 }
 
 function show(answer) {
-  if ("error" in answer) return showError(answer.error);
-  showReport(answer);
-  for (const key in shows) if (!(key in overrides)) shows[key](answer.settings[key]);
+  if (answer.configured) {
+    showBudget(answer, overrides());
+    showChanges(answer, Object.keys(overrides()).length > 0);
+  }
+  if ("error" in answer) return showError(answer);
+  showSummary(answer, change);
+  showConversation(answer, change);
 }
 
-function loadSample() {
-  request.value = choices.samples[sample.selectedIndex]?.text ?? "";
-  refresh();
-}
-
-sample.append(...choices.samples.map(({ title }) => new Option(title)), new Option("Your own"));
 tenant.append(...choices.tenants.map((name) => new Option(name, name)));
 api.append(...choices.apis.map((name) => new Option(name)));
-sample.onchange = loadSample;
-api.onchange = refresh;
-request.oninput = () => {
-  sample.selectedIndex = choices.samples.length;
+tenant.onchange = api.onchange = model.oninput = byId("retry").onclick = refresh;
+byId("reset").onclick = () => {
+  overridesByTenant.delete(tenant.value);
   refresh();
 };
-tenant.onchange = reset.onclick = () => {
-  overrides = {};
-  refresh();
-};
-loadSample();
+refresh();
