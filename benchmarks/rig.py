@@ -20,6 +20,7 @@ from gateway.keys import digest_of
 
 STREAM_EVENTS = 200
 _USAGE = {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 10, "input_tokens": 9, "output_tokens": 1}
+_NATIVE_USAGE = {"usageMetadata": {"promptTokenCount": 9}, "done": True, "prompt_eval_count": 9}  # Gemini's, Ollama's
 _COMMON = {"id": "chatcmpl-0", "created": 0, "model": "gpt-4o"}
 
 
@@ -58,7 +59,8 @@ def _event(*choices: dict[str, Any], **fields: Any) -> bytes:
 async def upstream(port: int = 0, hold: asyncio.Event | None = None) -> AsyncIterator[str]:
     """Answers at once, or streams an event every millisecond. With `hold`, a stream waits for it after one event."""
     choice = {"index": 0, "message": {"role": "assistant", "content": "Yes."}, "finish_reason": "stop"}
-    plain = json.dumps({**_COMMON, "object": "chat.completion", "choices": [choice], "usage": _USAGE}).encode()
+    completion = {**_COMMON, "object": "chat.completion", "choices": [choice], "usage": _USAGE}
+    plain = json.dumps(completion | _NATIVE_USAGE).encode()
     # LiteLLM ends a stream that repeats itself.
     words = [_event({"index": 0, "delta": {"content": f" {n}"}, "finish_reason": None}) for n in range(STREAM_EVENTS)]
     ending = _event({"index": 0, "delta": {}, "finish_reason": "stop"}) + _event(usage=_USAGE) + b"data: [DONE]\n\n"

@@ -17,12 +17,14 @@ from typing import Any
 import toktok
 import yaml
 
+from gateway.apis import APIS
+
 Json = dict[str, Any]
 
 CONFIGS = Path(__file__).parents[1] / "config"
 SHIPPED = yaml.safe_load((CONFIGS / "gateway.yaml").read_bytes())["chat"]
 AGENTS = yaml.safe_load((CONFIGS / "agents.yaml").read_bytes())["chat"]
-PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "messages": "/v1/messages"}
+PATHS = {name: api.path for name, api in APIS.items()}
 
 
 @functools.cache
@@ -71,7 +73,15 @@ def _request(api: str, system: str, messages: list[Json], **fields: Any) -> Json
         return {"model": "gpt-4o", "instructions": system, "input": messages, **fields}
     if api == "messages":
         return {"model": "claude-sonnet-4-5", "max_tokens": 4096, "system": system, "messages": messages, **fields}
-    return {"model": "gpt-4o", "messages": [{"role": "system", "content": system}, *messages], **fields}
+    if api == "gemini":
+        return {"systemInstruction": {"parts": [{"text": system}]}, "contents": list(map(_content, messages)), **fields}
+    model = {"model": "llama3.2", "stream": False} if api == "ollama" else {"model": "gpt-4o"}
+    return model | {"messages": [{"role": "system", "content": system}, *messages], **fields}
+
+
+def _content(message: Json) -> Json:
+    role = "user" if message["role"] == "user" else "model"
+    return {"role": role, "parts": message.get("parts") or [{"text": message["content"]}]}
 
 
 def _history(write: Callable[[int], str], count: int) -> list[Json]:
@@ -123,7 +133,13 @@ def _step(api: str, key: str, path: str, said: str, result: str) -> list[Json]:
             {"role": "assistant", "content": [{"type": "text", "text": said}, use]},
             {"role": "user", "content": [answer]},
         ]
-    calls = [{"id": key, "type": "function", "function": function}]
+    if api == "gemini":
+        use = {"functionCall": {"name": "read_file", "args": {"path": path}}, "thoughtSignature": key}
+        answer = {"functionResponse": {"name": "read_file", "response": {"output": result}}}
+        return [{"role": "assistant", "parts": [{"text": said}, use]}, {"role": "user", "parts": [answer]}]
+    calls = [{"id": key, "function": {"name": "read_file", "arguments": {"path": path}}}]
+    if api == "chat":
+        calls = [{"id": key, "type": "function", "function": function}]
     return [
         {"role": "assistant", "content": said, "tool_calls": calls},
         {"role": "tool", "tool_call_id": key, "content": result},
@@ -138,7 +154,8 @@ def agent(author: Author, api: str = "chat", steps: int = 120, growth: int = 30)
         "chat": [{"type": "function", "function": function | {"parameters": schema}} for function in functions],
         "responses": [function | {"type": "function", "parameters": schema} for function in functions],
         "messages": [function | {"input_schema": schema} for function in functions],
-    }[api]
+        "gemini": [{"functionDeclarations": [function | {"parameters": schema} for function in functions]}],
+    }["chat" if api == "ollama" else api]
     while True:
         system, messages = author.english(4000), list[Json]()
         for number in range(steps + growth):
@@ -176,9 +193,9 @@ USUAL = {
     "agent": Workload(agent, 30, budget=AGENTS),
     "stream": Workload(_with(small, stream=True, stream_options={"include_usage": True}), 3),
 }
+_OTHER_APIS = [api for api in PATHS if api != "chat"]
 _VARIANTS: dict[str, tuple[Json, Json]] = {  # the arguments of `rag`, and the budget's further keys
-    "responses": ({"api": "responses"}, {}),
-    "messages": ({"api": "messages"}, {}),
+    **{api: ({"api": api}, {}) for api in _OTHER_APIS},
     "open-webui": ({"layout": "open-webui"}, {}),
     "llamaindex": ({"layout": "llamaindex"}, {"layouts": ["llamaindex"]}),
     "relevance": ({}, {"context_selection": "relevance"}),
@@ -196,7 +213,7 @@ FURTHER = {
         for name, (options, keys) in _VARIANTS.items()
         for scale in (1, 10)
     },
-    **{f"agent-{api}": Workload(_with(agent, api=api), 30, api, AGENTS) for api in ("responses", "messages")},
+    **{f"agent-{api}": Workload(_with(agent, api=api), 30, api, AGENTS) for api in _OTHER_APIS},
     "agent-x10": Workload(_with(agent, steps=1200), 10, budget=AGENTS),
     "agent-cold-1mb": Workload(_with(agent, steps=360, growth=1), 5, budget=AGENTS),
     "image": Workload(image, 50),

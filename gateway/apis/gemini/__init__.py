@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 from gateway import wire
 from gateway.apis.base.api import Api, Usage
 from gateway.apis.base.cap import CapFields
-from gateway.apis.base.edits import Edit, Path, Put, Remove, value_at
+from gateway.apis.base.edits import Edit, Path, Put, Remove
 from gateway.apis.gemini.echo import GeminiEcho
-from gateway.apis.gemini.reader import GeminiReader, VertexReader
-from gateway.apis.gemini.results import MEDIA, RESPONSE, as_value
+from gateway.apis.gemini.reader import FreeSignaturesReader, GeminiReader
+from gateway.apis.gemini.results import MEDIA, RESPONSE, rewritten
 from gateway.apis.gemini.spelling import in_camel_case, spellings
 from gateway.prompt.parts import OMITTED, Attachment, Change
 from gateway.prompt.results import Result
@@ -18,7 +18,7 @@ from gateway.tokens.families import Family
 from gateway.wire import Json, amount, dig, listed
 
 _ROUTE = re.compile(r"/(?:models|tunedmodels|endpoints)/(.+):(?:stream)?generatecontent$")
-_VERTEX = re.compile(r"/(?:publishers|projects)/")
+_FREE_SIGNATURES = "/publishers/google/models/gemini-3-flash"  # on Vertex, whose other models were seen to bill them
 _STATUSES = {
     401: "UNAUTHENTICATED",
     403: "PERMISSION_DENIED",
@@ -58,7 +58,7 @@ class GeminiApi(Api):
     def at(self, path: str) -> Api | None:
         if not (path.endswith("generatecontent") and _ROUTE.search(path)):
             return None
-        return _ON_VERTEX if _VERTEX.search(path) else self
+        return _WITH_FREE_SIGNATURES if _FREE_SIGNATURES in path else self
 
     def resembles(self, body: Json) -> bool:
         return "contents" in body
@@ -87,12 +87,8 @@ class GeminiApi(Api):
         for change in changes:
             part, text, path = change.part, change.text, change.part.id
             if RESPONSE in path:
-                has_media = type(part) is Result and type(part.content) is not str
-                is_whole = RESPONSE not in path[:-1]
-                is_text = not is_whole and type(value_at(body, path)) is str
-                text = OMITTED if text is None else text
-                edits.append(Put(path, text if is_text else as_value(text, is_whole)))
-                if has_media:
+                edits.append(rewritten(body, path, OMITTED if text is None else text))
+                if type(part) is Result and type(part.content) is not str:
                     edits.append(Remove((*path[:-1], MEDIA)))
             elif path[-1] != MEDIA:
                 others.append(change)
@@ -128,11 +124,11 @@ class GeminiApi(Api):
         return "MAX_TOKENS" in _finish_reasons(event)
 
 
-class GeminiOnVertex(GeminiApi):
-    reader = VertexReader
+class _FreeSignaturesApi(GeminiApi):
+    reader = FreeSignaturesReader
 
 
-_ON_VERTEX = GeminiOnVertex()
+_WITH_FREE_SIGNATURES = _FreeSignaturesApi()
 
 
 def _config(body: Json) -> Json:

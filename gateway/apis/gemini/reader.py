@@ -3,6 +3,8 @@
 import functools
 from typing import Any, ClassVar
 
+from msgspec import Struct
+
 from gateway import wire
 from gateway.apis.base.calls import OpenCalls
 from gateway.apis.base.edits import Path
@@ -22,6 +24,23 @@ _SPEAKERS = SPEAKERS | dict.fromkeys(("model", "Model", "MODEL"), SPEAKERS["assi
 _SCHEMA_KEYS = ("responseSchema", "responseJsonSchema", "responseFormat")
 # What the provider ran by itself: 1 for a call, and -1 for its result.
 _SERVER_TOOLS = {"executableCode": 1, "codeExecutionResult": -1, "toolCall": 1, "toolResponse": -1}
+_CALL_FIELDS = frozenset(("name", "args", "id"))
+_CALL_KEYS, _RESULT_KEYS = ("functionCall", "function_call"), ("functionResponse", "function_response")
+# What nearly every part is, by its keys in their order.
+_USUAL_PARTS: dict[tuple[str, ...], str] = {(key,): key for key in ("text", *_CALL_KEYS, *_RESULT_KEYS)} | {
+    keys: call
+    for call, signature in zip(_CALL_KEYS, ("thoughtSignature", "thought_signature"), strict=True)
+    for keys in ((call, signature), (signature, call))
+}
+
+
+class _Found(Struct):
+    """In the parts of one turn, so far."""
+
+    role: Role
+    blocks: list[Part] = []
+    hidden_work: dict[Path, int] = {}  # the tokens of each thought, and of each use of a server tool
+    server_calls: dict[Path, int] = {}
 
 
 class GeminiReader(Reader):
@@ -33,84 +52,112 @@ class GeminiReader(Reader):
     def read(self) -> None:
         body, keys = self.body, keys_of(self.body)
         self._open_calls = OpenCalls()
-        self._signatures: list[tuple[int, str]] = []  # since the user began the exchange, each with its turn's place
+        self._name_tokens = functools.cache(self.count)  # a loop repeats a few names and keys
+        self._signatures: list[tuple[int, int]] = []  # in this exchange: each one's turn, and its length
+        self._signature_characters = self.family.signature_characters * self.bills_signatures
         self._stored = bool(body.get(keys.get("cachedContent", "")))
         self.exact = False  # Google publishes no rules for the framing
         if system := body.get(key := keys.get("systemInstruction", "")):
-            self.turns.append(self._read_turn(-1, system, (key,), SYSTEM, "system"))
-        if type(body.get("contents")) is dict:
-            self._read_content(-1, body["contents"], ("contents",))
-        else:
-            for index, content in enumerate(self.messages("contents")):
-                self._read_content(index, content, ("contents", index))
+            if type(system) is not dict:
+                raise BadRequest(f"`{key}` must be an object with `parts`")
+            self.turns.append(self._any_turn(-1, system.get("parts"), (key,), SYSTEM, "system"))
+        in_list = type(body.get("contents")) is not dict
+        self._read_contents(self.messages("contents") if in_list else [body["contents"]], in_list=in_list)
         self._price_signatures()
         self.read_framing()
         if tools := body.get("tools"):
             choice = in_camel_case(body.get(keys.get("toolConfig", "")))
             names = in_camel_case(choice.get("functionCallingConfig")).get("allowedFunctionNames")
-            self.fixed["tools"] = self.bounded_tools(tools) + self.unknown(names)
+            self.fixed["tools"] = self._tools(tools) + self.unknown(names)
         config = in_camel_case(body.get(keys.get("generationConfig", "")))
         in_camel_case(config.get("thinkingConfig"))
         if tokens := sum([self.bounded_schema(config[key]) for key in _SCHEMA_KEYS if config.get(key)]):
             self.fixed["schema"] = tokens
 
-    def _read_content(self, index: int, content: Json, at: Path) -> None:
-        name = content.get("role") or ""
-        role, place = _SPEAKERS.get(name, UNKNOWN_SPEAKER) if type(name) is str else UNKNOWN_SPEAKER
-        if role is ANSWER:
-            self._open_calls.begin_step()
-        turn = self._read_turn(index, content, at, role, place)
-        if turn.role is USER and self._signatures and self.turns[-1].role is ANSWER:
-            self._signatures.clear()  # those of finished exchanges are not billed
-        self.turns.append(turn)
+    def _tools(self, tools: Any) -> int:
+        """Gemini writes a definition out wherever it is referred to, which was seen to double a schema."""
+        written = wire.compact(tools)
+        return self.count(written) * (2 if '"$ref"' in written else 1)
 
-    def _read_turn(self, index: int, content: Any, at: Path, role: Role, place: Place | None) -> Turn:
-        if type(content) is not dict:
-            raise BadRequest(f"`{at[0]}` must be an object with `parts`")
-        parts, path = content.get("parts"), (*at, "parts")
-        if type(parts) is not list:
-            parts, paths = listed(parts), [path] * (parts is not None)
+    def _read_contents(self, contents: list[Json], *, in_list: bool) -> None:
+        turns = self.turns
+        for index, content in enumerate(contents):
+            name, parts, at = content.get("role") or "", content.get("parts"), ("contents", index)[: 1 + in_list]
+            role, place = _SPEAKERS.get(name, UNKNOWN_SPEAKER) if type(name) is str else UNKNOWN_SPEAKER
+            if role is ANSWER:
+                self._open_calls.begin_step()
+            turn = None
+            if type(parts) is list and 0 < len(parts) <= 2 and type(last := parts[-1]) is dict:
+                turn = self._usual_turn(index, parts, _USUAL_PARTS.get(tuple(last)), at, role, place)
+            turn = turn or self._any_turn(index, parts, at, role, place)
+            if self._signatures and turn.role is USER and turns[-1].role is ANSWER:
+                self._signatures.clear()  # those of finished exchanges are not billed
+            elif self._stored and turn.results and not (turns and turns[-1].role is CALL):
+                turn.pin = Pin.NEEDED  # its call is in the cache
+            turns.append(turn)
+
+    def _usual_turn(
+        self, index: int, parts: list[Any], kind: str | None, at: Path, role: Role, place: Place | None
+    ) -> Turn | None:
+        """A text, a result, or a call with or without a text before it. Takes half the time that `_any_turn` does."""
+        first, last = parts[0], parts[-1]
+        if len(parts) == 1 and kind == "text" and type(text := last["text"]) is str:
+            turn = self.turn(index, role, text, path := (*at, "parts", 0, "text"), place, _FRAMING)
+            return self.from_user(turn, text, path) if role is USER else turn
+        if kind is None or type(function := last[kind]) is not dict:
+            return None
+        if len(parts) == 1 and kind in _RESULT_KEYS:
+            result, framing = self._read_result(function, (*at, "parts", 0, kind))
+            return Turn(at, _FRAMING + framing + result.tokens, index, RESULT, (), (result,))
+        if role is not ANSWER or kind not in _CALL_KEYS:
+            return None
+        if len(parts) == 1:
+            turn = Turn(at, _FRAMING, index, CALL)
+        elif type(first) is dict and len(first) == 1 and type(text := first.get("text")) is str:
+            turn = self.turn(index, CALL, text, (*at, "parts", 0, "text"), None, _FRAMING)
         else:
-            paths = [(*path, 0)] if len(parts) == 1 else [(*path, number) for number in range(len(parts))]
-        if len(parts) == 1 and type(only := parts[0]) is dict and len(only) == 1 and type(only.get("text")) is str:
-            path = (*paths[0], "text")
-            turn = self.turn(index, role, only["text"], path, place, _FRAMING)
-            return self.from_user(turn, only["text"], path) if role is USER else turn
+            return None
+        turn.tokens += self._call_tokens(function)
+        if self._signature_characters:
+            self._note_signature(last.get("thoughtSignature") or last.get("thought_signature"))
+        return turn
 
-        self._blocks_read: list[Part] = []
-        self._hidden_work: dict[Path, int] = {}  # the tokens of each thought, and of each use of a server tool
-        self._server_calls: dict[Path, int] = {}
-        self._role = role
-        for part, its_path in zip(parts, paths, strict=True):
-            self._read_part(part, its_path)
-        blocks = tuple(self._blocks_read)
-        turn = self.turn(index, self._role, blocks, path, place if self._role is role else None, _FRAMING)
-        if self._hidden_work and len(self._hidden_work) < len(parts):
-            self._let_answer_outlast(turn)
-        if self._stored and turn.results and not any([each.role is CALL for each in self.turns[-1:]]):
-            turn.pin = Pin.NEEDED  # its call is in the cache
+    def _any_turn(self, index: int, parts: Any, at: Path, role: Role, place: Place | None) -> Turn:
+        path = (*at, "parts")
+        if type(parts) is dict and len(parts) == 1 and type(parts.get("text")) is str:
+            turn = self.turn(index, role, parts["text"], (*path, "text"), place, _FRAMING)
+            return self.from_user(turn, parts["text"], (*path, "text")) if role is USER else turn
+        found = _Found(role)
+        for number, part in enumerate(listed(parts)):
+            self._read_part(part, (*path, number) if type(parts) is list else path, found)
+        blocks = tuple(found.blocks)
+        turn = self.turn(index, found.role, blocks, path, place if found.role is role else None, _FRAMING)
+        if found.hidden_work and turn.role is ANSWER:  # beside calls, the provider may demand their signatures
+            _let_answer_outlast(turn, found)
         return self.from_user(turn, blocks, path) if role is USER and (turn.prose or turn.role is USER) else turn
 
-    def _read_part(self, part: Any, path: Path) -> None:
-        blocks = self._blocks_read
+    def _read_part(self, part: Any, path: Path, found: _Found) -> None:
+        blocks = found.blocks
         if type(part) is not dict:
             blocks.append(Part(path, self.unknown(part)))
             return
         keys = keys_of(part)
-        if (key := keys.pop("thoughtSignature", None)) and type(part[key]) is str:
-            self._signatures.append((len(self.turns), part[key]))
+        self._note_signature(part.get(keys.pop("thoughtSignature", "")))
         is_thought = keys.pop("thought", None) and part["thought"]
         if (key := keys.get("functionCall")) and type(part[key]) is dict:
             blocks.append(Part(path, self._call_tokens(part[keys.pop("functionCall")])))
+            found.role = CALL if found.role is ANSWER else found.role
         elif (key := keys.get("functionResponse")) and type(part[key]) is dict:
-            self._read_result(part[keys.pop("functionResponse")], (*path, key))
+            result, framing = self._read_result(part[keys.pop("functionResponse")], (*path, key))
+            blocks += (Part(path, framing), result)
+            found.role = RESULT
         elif is_thought or not keys.keys().isdisjoint(_SERVER_TOOLS):
             media = self._read_media(part, keys, path)
             tokens = self.unknown({name: part[key] for name, key in keys.items()}) + (media.tokens if media else 0)
             blocks.append(Part(path, tokens))
-            self._hidden_work[path] = tokens
+            found.hidden_work[path] = tokens
             if not is_thought:
-                self._server_calls[path] = sum([_SERVER_TOOLS.get(name, 0) for name in keys])
+                found.server_calls[path] = sum([_SERVER_TOOLS.get(name, 0) for name in keys])
             return
         elif type(text := part.get("text")) is str:
             del keys["text"]
@@ -118,34 +165,38 @@ class GeminiReader(Reader):
                 blocks.append(Prose((*path, "text"), 0, text, text, self.counter))
         elif media := self._read_media(part, keys, path):
             blocks.append(media)
-        if keys and (others := {name: part[key] for name, key in keys.items() if part[key] is not None}):
+        if others := {name: part[key] for name, key in keys.items() if part[key] is not None}:
             self.additive = False  # they go if the text or the media beside them does
             blocks.append(Part(path, self.unknown(others)))
 
-    def _call_tokens(self, call: Json) -> int:
-        name, arguments = text_or_none(call.get("name")) or "", wire.compact(call.get("args"))
-        self._open_calls.add(call.get("id"), (name, arguments))
-        if self._role is ANSWER:
-            self._role = CALL
-        streamed = call.get("partialArgs") or call.get("partial_args")
-        return self.count(name) + self.count(arguments) + _CALL_FRAMING + (self.unknown(streamed) if streamed else 0)
+    def _note_signature(self, signature: Any) -> None:
+        if self._signature_characters and type(signature) is str:
+            self._signatures.append((len(self.turns), len(signature)))
 
-    def _read_result(self, function: Json, at: Path) -> None:
-        self._role = RESULT
-        tool, response, path = text_or_none(function.get("name")) or "", function.get(RESPONSE), (*at, RESPONSE)
-        name, framing = function.get("id") or tool, self.count(tool) + _CALL_FRAMING
+    def _call_tokens(self, call: Json) -> int:
+        name, arguments = name if type(name := call.get("name")) is str else "", wire.compact(call.get("args"))
+        self._open_calls.add(call.get("id"), (name, arguments))
+        tokens = self._name_tokens(name) + self.count(arguments) + _CALL_FRAMING
+        if _CALL_FIELDS.issuperset(call):
+            return tokens
+        return tokens + self.unknown({key: value for key, value in call.items() if key not in _CALL_FIELDS})
+
+    def _read_result(self, function: Json, at: Path) -> tuple[Result, int]:
+        """Also gives the tokens around it."""
+        tool, call_id = tool if type(tool := function.get("name")) is str else "", function.get("id")
+        framing = self._name_tokens(tool) + _CALL_FRAMING
         if function.get(MEDIA):
             result = self._result_with_media(function, at, tool)
         else:
-            way, value, wrapping = unwrapped(response, tool, self.counter)
+            path, value, wrapping = unwrapped(function.get(RESPONSE), (*at, RESPONSE), tool, self._name_tokens)
             framing += wrapping
             if type(value) is str:
-                result = self.result(value, path + way, name)
+                result = self.result(value, path, call_id or tool)
             else:
-                result = self.result(wire.compact(value), path + way, name)
-                result.bill_by(functools.partial(value_tokens, self.counter, tool, not way))
-        result.call = self._open_calls.answered(function.get("id"), tool)
-        self._blocks_read += (Part(at, framing), result)
+                result = self.result(wire.compact(value), path, call_id or tool)
+                result.bill_by(functools.partial(value_tokens, self.counter, tool, len(path) == len(at) + 1))
+        result.call = self._open_calls.answered(call_id, tool)
+        return result, framing
 
     def _result_with_media(self, function: Json, at: Path, tool: str) -> Result:
         """Its media stays or goes as one, since no note can stand among it."""
@@ -167,6 +218,7 @@ class GeminiReader(Reader):
         name = next((name for name in ("inlineData", "fileData") if type(part.get(keys.get(name, ""))) is dict), None)
         if name is None:
             return None
+        self.additive = False  # a note is priced with a seam that it may not have
         blob = in_camel_case(part[keys.pop(name)])
         media_type, data = text_or_none(blob.get("mimeType")) or "", text_or_none(blob.get("data"))
         kind = media_type.partition("/")[0].lower()
@@ -180,25 +232,21 @@ class GeminiReader(Reader):
         media.tokens += self.unknown(blob.get("displayName"))
         return media
 
-    def _let_answer_outlast(self, turn: Turn) -> None:
-        """Makes thoughts, and an answer's use of server tools, an attachment, so that a trim can keep the rest."""
-        if turn.role is not ANSWER:  # whose signatures the provider may demand
-            return
-        work = self._hidden_work
-        if sum(self._server_calls.values()):  # a result may come a turn later than its call
-            work = {path: tokens for path, tokens in work.items() if path not in self._server_calls}
-        if work and (turn.prose or turn.attachments):
-            first, *further = work
-            turn.attachments = [*turn.attachments, Attachment(first, sum(work.values()), further_ids=further)]
-
     def _price_signatures(self) -> None:
-        """AI Studio bills the thoughts that a signature stands for, as long as their exchange lasts."""
-        if not (self.bills_signatures and self.family.signature_characters):
-            return
-        for position, signature in self._signatures:
-            if position < len(self.turns):
-                self.turns[position].tokens += self._unscaled(int(len(signature) / self.family.signature_characters))
+        """Gemini bills the thoughts that a signature stands for, as long as their exchange lasts."""
+        for position, length in self._signatures:
+            self.turns[position].tokens += self._unscaled(int(length / self._signature_characters))
 
 
-class VertexReader(GeminiReader):
+class FreeSignaturesReader(GeminiReader):
     bills_signatures = False
+
+
+def _let_answer_outlast(answer: Turn, found: _Found) -> None:
+    """Makes its thoughts and its use of server tools an attachment, so that a trim can keep the rest."""
+    work = found.hidden_work
+    if sum(found.server_calls.values()):  # a result may come a turn later than its call
+        work = {path: tokens for path, tokens in work.items() if path not in found.server_calls}
+    if work and (answer.prose or answer.attachments):
+        first, *further = work
+        answer.attachments = [*answer.attachments, Attachment(first, sum(work.values()), further_ids=further)]

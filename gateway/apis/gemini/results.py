@@ -1,6 +1,6 @@
 """A function's `response`, which must stay an object whatever a trim makes of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from gateway import wire
@@ -13,27 +13,27 @@ RESPONSE, MEDIA = "response", "parts"
 _PUNCTUATION = 2  # tokens around a key
 
 
-def unwrapped(value: Any, tool: str, counter: Counter) -> tuple[Path, Any, int]:
-    """The way to what the tool returned, that value, and the tokens of the wrapping.
+def unwrapped(value: Any, path: Path, tool: str, count: Callable[[str], int]) -> tuple[Path, Any, int]:
+    """The path of what the tool returned, that value, and the tokens of the wrapping.
 
     Clients wrap a tool's text, as in `{"output": …}` or `{"name": TOOL, "content": [{"text": …}]}`. Unwrapped, it is
     cut and searched for hits like any other API's result.
     """
-    path: Path = ()
     tokens = 0
-    while True:
-        key: str | int
-        if type(value) is list and len(value) == 1:
-            key = 0
-        elif type(value) is dict and len(value) == 1:
+    while type(value) is not str:
+        key: Any
+        if type(value) is dict and len(value) == 1:
             [key] = value
-            tokens += counter.count(str(key))
+            tokens += count(key)
         elif type(value) is dict and len(value) == 2 and value.get("name") == tool:
             [key] = value.keys() - {"name"}
-            tokens += counter.count(str(key)) + counter.count(tool) + 2 * _PUNCTUATION
+            tokens += count(key) + count(tool) + 2 * _PUNCTUATION
+        elif type(value) is list and len(value) == 1 and _may_wrap(value[0]):
+            key = 0
         else:
-            return path, value, tokens
+            break
         path, value, tokens = (*path, key), value[key], tokens + _PUNCTUATION
+    return path, value, tokens
 
 
 def as_value(text: str, is_whole_response: bool) -> Any:
@@ -44,9 +44,20 @@ def as_value(text: str, is_whole_response: bool) -> Any:
     return {"output": value} if is_whole_response and not isinstance(value, dict) else value
 
 
+def rewritten(body: Json, path: Path, text: str) -> Put:
+    """The edit that gives a result its new text."""
+    if RESPONSE not in path[:-1]:
+        return Put(path, as_value(text, True))
+    turn = body["contents"][path[1]] if type(path[1]) is int else {}
+    if type(parts := turn.get("parts")) is list and len(parts) == 1:  # no other edit can lie in it, and one is quicker
+        return Put(path[:2], _with_text(turn, path[2:], text))
+    return Put(path, text if type(value_at(body, path)) is str else as_value(text, False))
+
+
 def value_tokens(counter: Counter, tool: str, is_whole_response: bool, texts: Sequence[str], other_tokens: int) -> int:
     """What `as_value` of the text will cost when it is read again."""
-    return counter.derived(_value_tokens, tool, is_whole_response, "".join(texts)) + other_tokens
+    price = _response_tokens if is_whole_response else _inner_tokens
+    return counter.derived(price, tool, "".join(texts)) + other_tokens
 
 
 def remove_references(body: Json, edits: Sequence[Edit], room: int) -> RepairEdits:
@@ -62,8 +73,30 @@ def remove_references(body: Json, edits: Sequence[Edit], room: int) -> RepairEdi
     return {"media_reference_removed": repairs}
 
 
-def _value_tokens(counter: Counter, tool: str, is_whole_response: bool, text: str) -> int:
-    _, value, tokens = unwrapped(as_value(text, is_whole_response), tool, counter)
+def _with_text(holder: Any, path: Path, text: str) -> Any:
+    top = holder = holder.copy()
+    for key in path[:-1]:
+        holder[key] = inner = holder[key].copy()
+        holder = inner
+    holder[path[-1]] = text if type(holder[path[-1]]) is str else as_value(text, False)
+    return top
+
+
+def _may_wrap(element: Any) -> bool:
+    """A search that found one record is still a list of hits."""
+    return type(element) is str or (type(element) is dict and len(element) == 1)
+
+
+def _response_tokens(counter: Counter, tool: str, text: str) -> int:
+    return _tokens(counter, tool, as_value(text, True))
+
+
+def _inner_tokens(counter: Counter, tool: str, text: str) -> int:
+    return _tokens(counter, tool, as_value(text, False))
+
+
+def _tokens(counter: Counter, tool: str, value: Any) -> int:
+    _, value, tokens = unwrapped(value, (), tool, counter.count)
     return tokens + counter.count(value if type(value) is str else wire.compact(value))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from multidict import CIMultiDict, CIMultiDictProxy
 
 from gateway.apis import APIS
+from gateway.keys import MADE_KEY, OWN_KEY_PREFIX
 
 MAX_HEADER_BYTES = 2**16 + 1024  # a value of 64 KiB, and its name
 AZURE_KEY_HEADER = "api-key"
@@ -40,6 +41,12 @@ def end_to_end(headers: CIMultiDictProxy[str]) -> Headers:
     return kept
 
 
+def drop_own_keys(headers: Headers) -> None:
+    """A client may also have put one in a header that the gateway does not read, such as a `Referer`."""
+    for name in [name for name, value in headers.items() if OWN_KEY_PREFIX in value and _is_own_key(name, value)]:
+        headers.popall(name, None)
+
+
 def for_new_body(headers: Headers, additions: Mapping[str, str]) -> Headers:
     headers = headers.copy()
     for name in _BODY_HEADERS:
@@ -62,6 +69,10 @@ def is_dry_run(headers: CIMultiDictProxy[str]) -> bool:
 
 def is_upgrade(headers: CIMultiDictProxy[str]) -> bool:
     return "upgrade" in headers and headers["upgrade"].lower() == "websocket"
+
+
+def _is_own_key(name: str, value: str) -> bool:
+    return bool(MADE_KEY.search(value)) or (name.lower() in KEY_HEADERS and key_in(value).startswith(OWN_KEY_PREFIX))
 
 
 def _writable(value: str) -> str:

@@ -3,21 +3,26 @@
 import fnmatch
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from urllib.parse import unquote, urlsplit
 
 from aiohttp import web
 from msgspec import Struct
+from msgspec.structs import replace
 
-from gateway.apis import APIS, api_at
+from gateway.apis import api_at
 from gateway.apis.base.api import Api
 from gateway.errors import Rejection
+from gateway.keys import MADE_KEY, OWN_KEY_PREFIX
 from gateway.proxy.http.headers import is_upgrade
 
 # These serve nothing outside /v1, so it is added when neither the client nor the config wrote it.
 _ALWAYS_V1 = ("api.openai.com", "api.anthropic.com")
-_VERSIONS = "|".join(sorted({api.path.split("/")[1] for api in APIS.values()}))
-_MODEL_LIST = re.compile(rf"(get|head) (/(openai|anthropic|api))?(/({_VERSIONS}))?/models(/.*)?")
+_VERSION = r"/v\d+(?:(?:alpha|beta)\d*)?"
+# Google and DeepInfra put `/openai` after their version.
+_BASES_VERSION = re.compile(rf"({_VERSION})(?:/openai|/projects/.*/endpoints/[^/]+)?$")
+_MODEL_LIST = re.compile(rf"(get|head) ((/(openai|anthropic|api))?({_VERSION})?/models(/.*)?|/api/(tags|ps|version))")
+_KEY_PARAMETER = "key"  # Google's
 _DECODINGS = 3  # a chain of proxies may each decode once
 _LONGEST_CACHED_TARGET = 256
 
@@ -32,6 +37,14 @@ class Route(Struct, frozen=True):
     def api_of(self, request: web.BaseRequest) -> Api | None:
         """None for a request that is no chat, such as a GET for stored completions."""
         return self.api if request.method == "POST" or is_upgrade(request.headers) else None
+
+    def without_keys(self) -> Route:
+        """For an upstream whose key the gateway holds."""
+        return replace(self, target=_without(self.target, lambda name, _: name == _KEY_PARAMETER))
+
+
+def keys_in_query(target: str) -> list[str]:
+    return [value for _, name, value in _parameters(target) if name == _KEY_PARAMETER]
 
 
 def route_of(request: web.BaseRequest, mount: str, base: str) -> Route:
@@ -64,12 +77,34 @@ def _route(base: str, target: str) -> Route:
         path = path[3:]
     parts = urlsplit(base)
     prefix = parts.path.rstrip("/") or "/v1" * (parts.hostname in _ALWAYS_V1)
-    full = prefix + (path[3:] if prefix.endswith("/v1") and f"{path}/".startswith("/v1/") else path)
-    upstream_path = _normalised(full)
-    return Route(f"{full or '/'}{mark}{query}", api_at(upstream_path), _normalised(path), upstream_path)
+    full = prefix + path
+    if version := _BASES_VERSION.search(prefix):
+        first, slash, rest = path[1:].partition("/")
+        if f"/{first}" in ("/v1", version[1]):
+            full = prefix + slash + rest
+    client_path, upstream_path = _normalised(path), _normalised(full)
+    sent = _without(f"{full or '/'}{mark}{query}", _is_own_key)
+    return Route(sent, api_at(upstream_path) or api_at(client_path), client_path, upstream_path)
 
 
 _cached_route = functools.lru_cache(maxsize=1024)(_route)
+
+
+def _parameters(target: str) -> list[tuple[str, str, str]]:
+    """Each as it was written, with its decoded name and value."""
+    written = target.partition("?")[2].split("&") if "?" in target else []
+    return [(each, unquote(each.partition("=")[0]), unquote(each.partition("=")[2]).strip()) for each in written]
+
+
+def _without(target: str, goes: Callable[[str, str], bool]) -> str:
+    """The other parameters stay exactly as they were written."""
+    parameters = _parameters(target)
+    kept = [written for written, name, value in parameters if not goes(name, value)]
+    return target if len(kept) == len(parameters) else target.partition("?")[0] + "?" * bool(kept) + "&".join(kept)
+
+
+def _is_own_key(name: str, value: str) -> bool:
+    return bool(MADE_KEY.search(f"{name}={value}")) or ("key" in name.lower() and value.startswith(OWN_KEY_PREFIX))
 
 
 def _normalised(path: str) -> str:
