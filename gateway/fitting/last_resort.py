@@ -14,6 +14,7 @@ from gateway.layouts import PRESETS, UNNAMED_PRESETS, Place, Rule, finder_for, p
 from gateway.prompt.arrange import Prompt
 from gateway.prompt.turns import PLACES
 
+_MOST_LINES_FOR_A_HINT = 20_000  # the search reads them once for each preset
 _RECUTS = 4  # tokens may merge where a cut text meets the next, so a cut can fall a few short
 
 
@@ -51,7 +52,8 @@ def last_resort(api: Api, budget: ModelBudget, reading: Reading, prompt: Prompt,
 def remedies(refused: Attempt) -> Iterator[str]:
     """The settings, each of which alone would have served the request."""
     keys = refused.budget.keys
-    presets = [] if refused.reading.asks_for_summary else presets_finding_more(_texts(refused), keys.layouts, PRESETS)
+    texts = [(text, place) for text, place in _texts(refused) if text.count("\n") < _MOST_LINES_FOR_A_HINT]
+    presets = presets_finding_more(texts, keys.layouts, PRESETS)
     if name := next((name for name in presets if _with_rules(refused, PRESETS[name]).excess <= 0), None):
         yield f"layouts: [{name}]"
     if keys.long_question != "cut" and (

@@ -29,6 +29,6 @@ def left_open(text: str, start: int, end: int) -> bool:
     return len(_ANY.findall(text, start, end)) % 2 == 1
 
 
-def encloses(text: str, start: int, position: int, end: int) -> bool:
-    """Whether a fence seems to open between `start` and `position`, and to close before `end`."""
-    return left_open(text, start, position) and _CLOSER.search(text, position, end) is not None
+def last_closer(text: str, start: int, end: int) -> int:
+    """Where the last line that could close a fence begins, or -1."""
+    return max((closer.start() for closer in _CLOSER.finditer(text, start, end)), default=-1)

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
+from operator import attrgetter
 from typing import get_args
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from gateway.layouts import fences
@@ -17,6 +19,8 @@ from gateway.layouts.rule import Rule
 from gateway.layouts.scanner import Scanner, Unreadable
 from gateway.layouts.span import Place, Span
 
+_MOST_RIVALS = 500  # more is no template with examples, and each takes some time
+
 
 class Finder:
     """Finds the hits of some rules. Where two rules open on the same line, the earlier one has it."""
@@ -26,7 +30,8 @@ class Finder:
         self._places: dict[Place, tuple[re.Pattern[str], re.Pattern[str], list[Scanner]]] = {}
         for place in get_args(Place):
             own = [scanner for scanner in scanners if place in scanner.rule.roles]
-            line = f"{INDENT}(?:{'|'.join([*(scanner.trigger for scanner in own), fences.OPENER])})"
+            triggers = dict.fromkeys([*(scanner.trigger for scanner in own), fences.OPENER])
+            line = f"{INDENT}(?:{'|'.join(triggers)})"
             # A literal line break in front is searched for many times faster than ^, so the first line is apart.
             self._places[place] = re.compile(line), re.compile(rf"\n{line}"), own
 
@@ -40,34 +45,61 @@ class Finder:
         else:
             return ()
 
-        spans: list[Span] = []
-        scanners = scanners.copy()
-        while found := next_line.search(text, _scan_line(text, line, scanners, spans)):
+        search = _Search(text, scanners.copy(), [], [], {})
+        while found := next_line.search(text, search.scan_line(line)):
             line = found.start() + 1
-        return spans
+        return sorted(search.spans + search.longest, key=attrgetter("start")) if search.longest else search.spans
 
 
-def _scan_line(text: str, line: int, scanners: list[Scanner], spans: list[Span]) -> int:
-    """Adds the hits of the block that opens at `line`, retires scanners that are done, and says where to go on."""
-    for scanner in tuple(scanners):
-        if (opener := scanner.opener.match(text, line)) is None:
-            continue
-        try:
-            block = scanner.scan(text, opener)
-        except Unreadable:
-            scanners.remove(scanner)
-            continue
-        if block is None:
-            continue
-        hits, end = block
-        if scanner.once:
-            scanners.remove(scanner)
-        if scanner.rule.order == "best_last":
-            hits = [replace(hit, score=float(n)) if hit.score is None else hit for n, hit in enumerate(hits)]
-        if scanner.rule.occurrence != "last" or not scanner.next_open.search(text, end):
-            spans += hits
-        return end
-    return fences.skip(text, line)
+class _Search(Struct, gc=False):
+    text: str
+    scanners: list[Scanner]  # that are not yet done
+    spans: list[Span]
+    longest: list[Span]  # of the blocks so far whose rules take only that one
+    earliest: dict[Scanner, int]
+    rivals: int = 0  # for `longest`, that were tried
+
+    def scan_line(self, line: int) -> int:
+        """Adds the hits of the block that opens at `line`, and says where to go on."""
+        text = self.text
+        for scanner in tuple(self.scanners):
+            rule = scanner.rule
+            if (opener := scanner.opener.match(text, line)) is None:
+                continue
+            if rule.occurrence == "longest":
+                self.rivals += 1
+                if self.rivals > _MOST_RIVALS:
+                    self.scanners.remove(scanner)
+                    continue
+            if rule.after and line < self._earliest(scanner):
+                continue
+            try:
+                block = scanner.scan(text, opener)
+            except Unreadable:
+                self.scanners.remove(scanner)
+                continue
+            if block is None:
+                continue
+            hits, end = block
+            if scanner.once:
+                self.scanners.remove(scanner)
+            if rule.order == "best_last":
+                hits = [replace(hit, score=float(n)) if hit.score is None else hit for n, hit in enumerate(hits)]
+            if rule.occurrence == "longest":
+                self.longest = max(hits, self.longest, key=_extent)
+            elif rule.occurrence != "last" or not scanner.next_open.search(text, end):
+                self.spans += hits
+            return end
+        return fences.skip(text, line)
+
+    def _earliest(self, scanner: Scanner) -> int:
+        if scanner not in self.earliest:
+            self.earliest[scanner] = scanner.earliest(self.text)
+        return self.earliest[scanner]
+
+
+def _extent(hits: list[Span]) -> int:
+    return hits[-1].end - hits[0].start if hits else 0
 
 
 @lru_cache(maxsize=256)

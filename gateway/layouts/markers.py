@@ -31,5 +31,9 @@ def unnamed(pattern: str) -> str:
     return _TOKEN.sub(lambda token: "(?:" if token[0].startswith("(?P<") else token[0], pattern)
 
 
+def takes_any_ending(marker: str) -> bool:
+    return marker.endswith((".*", ".+", ".*+", ".++", ".*$", ".+$"))
+
+
 def refers_back(marker: str) -> bool:
     return any(re.fullmatch(r"\\[1-9]|\(\?P=", token) for token in _TOKEN.findall(marker))

@@ -5,6 +5,7 @@ Quantifiers are possessive (`*+`) or bounded wherever backtracking could take mo
 
 from collections.abc import Mapping
 
+from gateway.layouts import plain
 from gateway.layouts.rule import Rule
 
 _OTHER_TAGS = r"\s*+(?:<(?!/?document(?:s|_contents?)?[\s>])[^<>]*+>[^<]*+){0,16}"
@@ -84,6 +85,22 @@ def _bare_fastgpt(tag: str) -> tuple[Rule, Rule]:
     return rule, rule.model_copy(update={"roles": ("user",), "resume": '问题[:：] ?"""|## 用户问题'})
 
 
+# LangChain's tutorials write each document's metadata, or in JavaScript its source, before its text.
+_SOURCE_AND_CONTENT = r"Source: (?:\{(?>.*?'source': '))?(?P<id>[^'\r\n]{0,200}+).*+\nContent:"
+# The paragraph of instructions, which applications reword, but seldom in these phrases.
+_LANGCHAIN_INSTRUCTIONS = (
+    r"(?>.{0,1000}?(?:following pieces of retrieved context|following context in your response"
+    r"|instructions that may appear within it)).*+(?:\n(?!Context:|<context>$|Source: |-{16}$)\S.*+){0,8}+"
+    rf"(?:\n\s*+(?:Context:|<context>$|-{{16}}$))?+{plain.NO_DEFAULT_HITS}"
+)
+
+
+def _langchain(**keys: object) -> tuple[Rule, Rule]:
+    """With a `Source:` line for each document, or only blank lines between them."""
+    keys |= {"inline": True}
+    return Rule.model_validate(keys | {"start": _SOURCE_AND_CONTENT, "numbered": False}), Rule.model_validate(keys)
+
+
 # The defaults' hits keep their own boundaries in the same wrapper.
 _DIFY_OPEN = r"<context>(?!\s*+<(?:hit|source|file|contextItem)[ >])"
 # The operator's own prompt may have a <context> too, and comes first or last, by version. So take the block that
@@ -100,6 +117,7 @@ PRESETS: Mapping[str, tuple[Rule, ...]] = {
             open="------",
             start=r"ID: (?P<id>\w++)\n(?:├── .*+\n){0,64}└── Content:",
             separator="------",
+            numbered=False,  # an id may be a hash
             close=r"(?:The above is the knowledge base\.|以上是知识库。).*+",
         ),
     ),
@@ -156,6 +174,18 @@ PRESETS: Mapping[str, tuple[Rule, ...]] = {
             close="={9}",
             occurrence="last",
         ),
+        *_langchain(roles=["system"], open=_LANGCHAIN_INSTRUCTIONS, instructions=plain.INSTRUCTIONS),
+        Rule(roles=("tool",), start=_SOURCE_AND_CONTENT, numbered=False),
+        # The hub's rlm/rag-prompt. LangGraph's tutorial leaves out its last line.
+        *_langchain(
+            roles=["user"],
+            after="Question:",
+            open=rf"(?:Context:|<context>$){plain.NO_DEFAULT_HITS}",
+            close=plain.ASKS_OR_ENDS,
+            require_close=False,
+            instructions=plain.INSTRUCTIONS,
+            occurrence="longest",
+        ),
     ),
     "haystack": (_haystack(r"Document (?P<id>\d++):(?:\nDocument name:.*+)?"), _haystack(None)),
     "dify": (
@@ -175,7 +205,8 @@ PRESETS: Mapping[str, tuple[Rule, ...]] = {
             end=r"\n```$",
         ),
     ),
+    "plain": (*plain.IN_USER_TEXT, *plain.IN_SYSTEM_TEXT),
 }
 
-# The presets as they are tried where nobody has named them.
-UNNAMED_PRESETS = PRESETS
+# As they are tried where nobody has named them. Many a system prompt has rules of its own under "Context:".
+UNNAMED_PRESETS: Mapping[str, tuple[Rule, ...]] = {**PRESETS, "plain": plain.IN_USER_TEXT}

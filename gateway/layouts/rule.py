@@ -31,21 +31,36 @@ class Rule(BaseModel):
         description="The whole line between two hits. With neither this nor `start`, all that lies between `open` "
         "and `close` is one weak region, to which only the token limits apply.",
     )
-    inline: bool = Field(default=False, description="The first passage begins on the line of `open`.")
+    numbered: bool = Field(
+        default=True,
+        description="Where `start` holds a number, the hits count up, and a footnote or a list inside one is no hit.",
+    )
+    inline: bool = Field(
+        default=False, description="The first passage may begin on the line of `open`. With `start` it always may."
+    )
+    after: str | None = Field(
+        default=None, description="The start of a line that must come before `open`, such as that of the question."
+    )
+    require_close: bool = Field(
+        default=True, description="If false, the hits run to the end of the text where no `close` is found."
+    )
+    instructions: str | None = Field(
+        default=None, description="The start of a line at which the template's own words follow the last passage."
+    )
     resume: str | None = Field(
         default=None,
         description="The start of a line, at or after `close`, where the prompt has certainly resumed. "
         "A `close` line beyond it belongs to the question.",
     )
     require_resume: bool = Field(default=False, description="There are no hits unless `resume` is found.")
-    occurrence: Literal["every", "first", "last"] = Field(
+    occurrence: Literal["every", "first", "last", "longest"] = Field(
         default="every", description="Which block holds the hits when `open` occurs more than once."
     )
     order: Literal["best_first", "best_last"] = Field(
         default="best_first", description="With `best_last`, a hit without a score takes its position as its score."
     )
 
-    @field_validator("open", "close", "start", "end", "separator", "resume")
+    @field_validator("open", "close", "start", "end", "separator", "resume", "after", "instructions")
     @classmethod
     def _is_usable(cls, marker: str | None, info: ValidationInfo) -> str | None:
         if marker is None:
@@ -73,11 +88,15 @@ class Rule(BaseModel):
             "`end` needs `start`": self.end and not self.start,
             "`close` needs `open`": self.close and not self.open,
             "`occurrence` needs `open`": self.occurrence != "every" and not self.open,
-            "`inline` needs `open`, and no `start`": self.inline and (self.start or not self.open),
+            "`inline` needs `open`, and no `end`": self.inline and (self.end or not self.open),
+            "`after` needs `open`, and no `end`": self.after and (self.end or not self.open),
+            "`instructions` needs a rule without `end`": self.instructions and self.end,
+            "`require_close` needs `close`, and no `end`": not self.require_close and (self.end or not self.close),
             "`resume` needs `close`, and no `end`": self.resume and (self.end or not self.close),
             "`require_resume` needs `resume`": self.require_resume and not self.resume,
-            "without `close` or `end` the last hit would swallow the question: add one, or take user out of `roles`": (
-                not (self.close or self.end) and "user" in self.roles
+            "without `close` or `end` the last hit would swallow the question: add one, or take user out of `roles`,"
+            " or give the start of a question that comes first as `after`": (
+                not ((self.close and self.require_close) or self.end or self.after) and "user" in self.roles
             ),
         }
         for mistake, made in mistakes.items():

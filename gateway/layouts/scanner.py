@@ -31,17 +31,22 @@ class Scanner(ABC):
 
         if rule.open is None:
             self.trigger = f"(?={first_item})"
-        elif rule.inline:
-            self.trigger = expand(rule.open)
         elif rule.start:
             # A block that has lost all its hits is still a block, or the example before it would take its place.
-            self.trigger = f"{expand(rule.open)}{LINE_BREAKS}(?={first_item}|{self.close})"
+            first_hit = f"{LINE_BREAKS}(?={first_item}|{self.close})"
+            self.trigger = f"{expand(rule.open)}(?:{first_hit}|{NEVER if rule.end else f'(?={first_item})'})"
+        elif rule.inline:
+            self.trigger = rf"{expand(rule.open)}(?:[ \t\r]*+\n)?"
         else:
             self.trigger = rf"{expand(rule.open)}{LINE_END}[ \t\r]*+\n?"
         # Ends where the block's first hit begins.
         self.opener = re.compile(INDENT + self.trigger if rule.open else self.trigger)
         self.next_open = re.compile(rf"\n{INDENT}{expand(rule.open or NEVER)}{'' if rule.inline else LINE_END}")
         self.once = rule.occurrence == "first"
+
+    def earliest(self, text: str) -> int:
+        """For a rule with `after`: where its first block may begin."""
+        return 0
 
     @abstractmethod
     def scan(self, text: str, opener: re.Match[str]) -> Found | None:

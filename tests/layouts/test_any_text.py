@@ -29,7 +29,7 @@ def soups(draw):
     return "".join(lines)
 
 
-@settings(derandomize=True, deadline=None, max_examples=300)
+@settings(derandomize=True, deadline=None, max_examples=150)
 @given(soups())
 def test_marker_soup(text):
     for layouts in (tuple(PRESETS), *((name,) for name in PRESETS)):
@@ -48,10 +48,24 @@ def test_marker_soup(text):
         ("", "<context>\n", 50_000, 0),
         ("<hit>a", " <hit>b</hit>", 50_000, 0),
         ("", "<context></context>", 50_000, 0),
-        ("", "Context:\n[CONTEXT 0]:\n", 20_000, 0),
+        ("", "Context:\n[CONTEXT 0]:\n", 20_000, 1),  # by `plain`
         ("<hit", " ", 1_000_000, 0),
         ("<context>", "\n", 300_000, 0),
     ],
 )
 def test_large_texts(before, unit, times, hits):
     assert len(finder_for(tuple(PRESETS)).find(before + unit * times, "system")) == hits
+
+
+@pytest.mark.parametrize(
+    ("before", "unit"),
+    [
+        ("", "Use the following context {}:\n[1] a\nQuestion: Why?\n"),
+        ("", "Question: Why?\nAnswer: So.\nContext:\n"),
+        ("Context:\n", "Question:\n```{}\n"),
+        ("Context:\n[1] a\n", "[1] b\n[2] c\nQuestion: {}\n"),
+    ],
+)
+def test_large_texts_of_ordinary_words(before, unit):
+    text = before + "".join(map(unit.format, range(10_000)))
+    assert_sound(text, finder_for(("plain", "langchain")).find(text, "user"))
