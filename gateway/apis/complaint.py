@@ -16,11 +16,14 @@ CAP_NAMES = re.compile(
 )
 
 # Only these are read, since an error may also echo the prompt.
-_TELLING_KEYS = ("error", "errors", "message", "msg", "detail", "loc", "param", "code", "type", "metadata", "raw")
+_TELLING_KEYS = re.compile(
+    r"errors?|(?:error|status)?_?(?:message|msg)|details?|description|loc|param|field(?:violations)?|code|type|metadata"
+    r"|raw|base_resp",
+    re.IGNORECASE,
+)
 _FIGURE_KEYS = ("n_ctx", "n_prompt_tokens")
 _LONGEST_TEXT = 2000
-_LONGEST_LIST = 8
-_MOST_STATEMENTS = 40
+_MOST_MEMBERS = 20  # of a list or an object
 _DEEPEST = 10
 _NOISE = re.compile(
     r"""['"]input['"]: [\[{].*|input_value=.*"""  # the request, as pydantic echoes it
@@ -37,15 +40,21 @@ _LIMIT_CUES = (
 )
 # What stands between a cue and its figure stays within a clause, and does not introduce the request's own size.
 _GAP = r"(?:(?!\d{3}|\. |[;|]|\b(?:by|but|got|given|requested|received|provided|too)\b).){0,45}?"
+_COMPARED = r"(?: tokens)?\)? ?(?:\+|>|exceed|must|cannot|is (?:too|\w+er)\b)"  # what follows a size, and not a limit
 _LIMIT = re.compile(
-    rf"(?:{_LIMIT_CUES}){_GAP}{FIGURE}(?! \+)|{FIGURE}(?=(?:[ -]tokens?)? (?:maximum|limit|(?:of )?context|window)\b)"
+    rf"(?:{_LIMIT_CUES}){_GAP}{FIGURE}(?!{_COMPARED})"
+    rf"|> {FIGURE}|{FIGURE}(?=(?:[ -]tokens?)? (?:maximum|limit|(?:of )?context|window)\b)"
 )
 
 
 def complaint_in(body: bytes) -> str:
     """In lower case, with `max_tokens` and `maxTokens` alike as `max tokens`."""
-    statements = islice(_statements(body.decode(errors="replace"), 0), _MOST_STATEMENTS)
-    return " | ".join([as_words(_NOISE.sub(" ", each)) for each in statements])[: 2 * _LONGEST_TEXT]
+    complaint, room = [], 2 * _LONGEST_TEXT
+    for statement in _statements(body.decode(errors="replace"), 0):
+        complaint.append(as_words(_NOISE.sub(" ", statement)))
+        if (room := room - len(statement) - 1) <= 0:
+            break
+    return " | ".join(complaint)
 
 
 def as_words(text: str) -> str:
@@ -61,7 +70,7 @@ def field_words(name: str) -> str:
 def stated_limits(complaint: str) -> Iterator[tuple[int, str]]:
     """Each figure that is given as a limit, with the words that introduce it."""
     for found in _LIMIT.finditer(CAP_NAMES.sub("cap", complaint)):
-        yield as_number(found[1] or found[2]), found[0]
+        yield as_number(found[1] or found[2] or found[3]), found[0]
 
 
 def as_number(figure: str) -> int:
@@ -78,9 +87,9 @@ def _statements(value: Any, depth: int) -> Iterator[str]:
         elif not value.isdigit():  # an error's code is no figure
             yield value[:_LONGEST_TEXT]
     elif isinstance(value, list):
-        for each in value[:_LONGEST_LIST]:
+        for each in value[:_MOST_MEMBERS]:
             yield from _statements(each, depth + 1)
     elif isinstance(value, dict):
         yield from (f"{key}={value[key]}" for key in _FIGURE_KEYS if type(value.get(key)) is int)
-        for key in _TELLING_KEYS:
-            yield from _statements(value.get(key), depth + 1)
+        for key in filter(_TELLING_KEYS.fullmatch, islice(value, _MOST_MEMBERS)):
+            yield from _statements(value[key], depth + 1)

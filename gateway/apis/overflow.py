@@ -19,11 +19,12 @@ _MEASURE = re.compile(r"\btokens?\b|\bcontext\b|\bmodel len|\bsequence length|�
 _TOO_MUCH = re.compile(
     r"\btoo (?:long|large|big|many)\b|\bexceed|\boverflow|\b(?:longer|larger|greater|more|less|fewer) than\b"
     r"|\b(?:above|over|beyond|past) the\b|\breduce\b|\bshorten\b|\b(?:not|t) fit\b|\bis full\b|<=|\d(?: tokens)? > \d"
-    r"|\bmaximum \w+ length\b|\bcontext \w+ is (?:only )?\d|should be \[1,|超|过长|太长"
+    r"|\bmax(?:imum)? (?:\w+ ){0,2}length\b|\bcontext \w+ is (?:only )?\d|should be \[1,|超|过长|太长"
 )
 # These are subject and measure at once, unless it is the cap that is compared with them.
 _WINDOW = re.compile(
-    r"\bcontext (?:length|window|size|limit|(?:the )?overflow)|\btoken limit|\btoo many tokens|\bmodel len|上下文"
+    r"\bcontext (?:length|window|size|limit|(?:the )?overflow)|\btoken limit|\btoo many tokens|\bmodel len"
+    r"|\bsequence length|上下文"
 )
 # A bare length counts only where it is the prompt's own, and no other unit is named.
 _PROMPTS_LENGTH = re.compile(
@@ -36,9 +37,10 @@ _NOT_THE_PROMPT = re.compile(
     r"|\b(?:access|auth\w*|api|bearer|session|unexpected) token\b"
 )
 _QUOTAS = re.compile(
-    r"rate.?limit|\bper (?:sec|min|hour|day|month)|\b[tr]p[md]\b|\b(?:dai|week|month)ly\b|quota|\bcredits?\b|balance"
-    r"|throttl|too many requests|please wait|配额|余额|频率|每分钟"
+    r"rate.?limit|\bper (?:sec|min|hour|day|month)|\b[tr]p[md]\b|\b(?:dai|week|month)ly\b|quota|\bcredits?\b"
+    r"|\bbalance\b|\bbilling\b|throttl|too many requests|please wait|配额|余额|频率|每分钟"
 )
+_OTHER_CAUSES = re.compile(r"out of memory|\bvalid json\b|\bfilter|\bpolicy\b|\bmoderation\b")
 _DERIVED_CAP = "max tokens must be at least 1, got -"  # old vLLM derives the cap as the window less the prompt
 
 # The first that matches counts, so a prompt's own size comes before a total that includes the cap. vLLM's "at least N"
@@ -79,7 +81,7 @@ def _says_too_long(complaint: str) -> bool:
     if _DERIVED_CAP in complaint:
         return True
     text, caps = CAP_NAMES.subn("cap", _NOT_THE_PROMPT.sub("-", complaint))
-    if is_about_quota(text) or not _TOO_MUCH.search(text):
+    if is_about_quota(text) or _OTHER_CAUSES.search(text) or not _TOO_MUCH.search(text):
         return False
     return bool(
         (_SUBJECT.search(text) and _MEASURE.search(text))
@@ -97,7 +99,7 @@ def _count(complaint: str, limit: int | None) -> int | None:
                 return count
     if limit is None or CAP_NAMES.search(complaint):
         return None
-    return next((figure for figure in _figures(rf"(?<!by ){_SIZE}", complaint) if figure > limit), None)
+    return max([figure for figure in _figures(rf"(?<!by ){_SIZE}", complaint) if figure > limit], default=None)
 
 
 def _figures(pattern: str, complaint: str) -> list[int]:

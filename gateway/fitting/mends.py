@@ -19,8 +19,10 @@ _UNKNOWN_FIELD = re.compile(
     r"|(?:\bnot|nt) (?:\w+ )?(?:support|allow|permit|accept|recogni[sz]|find)|\bno such\b|不支持"
 )
 _TOO_HIGH = re.compile(r"\btoo (?:large|high|big|many)\b|\bexceed|\babove\b|\brange\b|\bless than\b")
+_INVALID = re.compile(r"\b(?:invalid(?! request)|not valid|illegal|incorrect|must|should)\b|非法")
 _TOO_LOW = re.compile(
     r"\b(?:must|should) be (?:greater|more|larger|higher)\b|\bat least\b|>=|\bminimum\b|\btoo (?:small|low)\b"
+    r"|\b(?:increase|raise|higher|reached)\b"
 )
 _WINDOW_WORDS = re.compile(r"context|model len|total")
 _BELOW = re.compile(r"less than(?! or equal)")
@@ -92,7 +94,8 @@ def mended(mends: Mends, added: Added, complaint: str) -> Mends:
         if field in complaint and added.has_other_cap_field:
             return replace(mends, refused=mends.refused | {field})
     # Without the cap the request is the client's own again. But one that is too low is what the budget is for.
-    return replace(mends, uncapped=True) if added.cap and not _TOO_LOW.search(complaint) else mends
+    is_refused = any(sign.search(complaint) for sign in (_UNKNOWN_FIELD, _TOO_HIGH, _INVALID))
+    return replace(mends, uncapped=True) if added.cap and is_refused and not _TOO_LOW.search(complaint) else mends
 
 
 def mended_overflow(mends: Mends, overflow: Overflow, prompt: int, cap: int) -> Mends:

@@ -55,6 +55,8 @@ WORDINGS = {
     "Context size has been exceeded.": (None, None),
     "The input (9100 tokens) is longer than the model's context length (9000 tokens).": (9000, 9100),
     "This model can only handle 9000 tokens of context. Too many input tokens: 9100 input tokens.": (9000, 9100),
+    "The tokens to keep from the prompt are greater than the context length (n_keep: 9100>= n_ctx: 9000)": (9000, 9100),
+    "max_total_tokens (9100) must be less than or equal to max_seq_len (9000)": (9000, 9100),
     # Made up, as no provider's next wording is known.
     "Your conversation (9,100 tokens) does not fit the 9,000-token window of harbour-2507.": (9000, 9100),
     "Prompt size of 9100 tokens is above the allowed 9000.": (9000, 9100),
@@ -65,6 +67,8 @@ WRAPPERS = [
     lambda message: message,
     lambda message: json.dumps({"error": {"message": message}}),
     lambda message: json.dumps([{"error": {"message": message}}]),
+    lambda message: json.dumps({"Message": message}),
+    lambda message: json.dumps({"base_resp": {"status_code": 2013, "status_msg": message}}),
     lambda message: json.dumps({"object": "error", "message": message}),
     lambda message: json.dumps({"error": {"metadata": {"raw": json.dumps({"error": {"message": message}})}}}),
 ]
@@ -104,6 +108,9 @@ def test_figures_in_fields():
         (400, {"message": "Invalid 'input': array too long. Expected an array with maximum length 16384"}),
         (400, {"message": "Invalid 'prompt_cache_key': too long, the maximum length is 64"}),
         (400, {"message": "messages.0.content.1.image: image exceeds 5 MB maximum: 6000000 bytes > 5242880 bytes"}),
+        (400, {"message": "You have exceeded the token limit for this billing period."}),
+        (400, {"message": "The input is not valid JSON: more than one token at position 9000"}),
+        (500, {"message": "Out of memory: the request needs more than 9000 tokens of cache."}),
         (400, {"message": "Too many images in the request: 21 > 20"}),
         (400, {"message": "Invalid 'tools[0].function.description': string too long."}),
         (413, {"message": "Request exceeds the maximum size", "type": "request_too_large"}),
