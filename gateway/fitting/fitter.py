@@ -79,6 +79,7 @@ def fit_or_refuse(
     outcome: Outcome = "recovered" if window else "unchanged" if draft.request is body else "trimmed"
     added = NOTHING_ADDED
     report = Report(outcome, tokens, body, for_model, prompt, trimmed)
+    report.estimated_tokens = reading.estimated
 
     if resort and resort.excess > 0 and not (window and tokens.after <= window.worth_trying):
         report.refuse(api.overflow_message(tokens.after, max(tokens.limit or 0, 0)), reading.fixed, remedies(resort))

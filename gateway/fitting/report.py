@@ -17,6 +17,7 @@ from gateway.prompt.hits import Hit
 from gateway.prompt.parts import PartId
 from gateway.prompt.results import Result
 from gateway.prompt.turns import PLACES, RESULT, SYSTEM, USER, Pin, Turn
+from gateway.tokens.tokenizers import ESTIMATE
 from gateway.wire import Json
 
 Outcome = Literal["unchanged", "trimmed", "recovered", "shadow", "refused"]
@@ -59,6 +60,7 @@ class Report:
         self.tokens = tokens
         self.request = request  # as fitted, even where shadow mode forwards the original
         self.cap: int | None = None
+        self.estimated_tokens = 0  # of the request as received, before the scale
         self.repairs: list[Repair] = []
         self.refusal: str | None = None
         self.tokenizer = budget.tokenizer
@@ -151,6 +153,12 @@ class Report:
             # A pinned stub may come out a token shorter than its price.
             after = billed(max(plan.context_tokens, 0)), billed(max(plan.history_tokens, 0))
         return Shares(self.tokens.before - sum(before), *before), Shares(self.tokens.after - sum(after), *after)
+
+    def unsure_tokens(self) -> int:
+        """The most by which the count may be too high: estimates, and reasoning that many providers discard."""
+        if self.tokenizer == ESTIMATE:
+            return self.tokens.after // 2
+        return self.budget.billed(self.estimated_tokens + sum([group.reasoning_tokens for group in self.prompt.groups]))
 
     def reasons(self) -> set[str]:
         """The config keys that cut something."""

@@ -10,6 +10,7 @@ from gateway.apis import DEFAULT_API, api_of_client
 from gateway.errors import BadRequest, Rejection
 from gateway.proxy.accounts.entry import OUTCOME_HEADER, Entry
 from gateway.proxy.accounts.log import Log, trace_of
+from gateway.proxy.http.browsers import READABLE
 from gateway.proxy.workers.process import WorkerFault
 
 
@@ -39,9 +40,10 @@ def _rejection(error: Exception, log: Log) -> Rejection:
 
 def error_response(rejection: Rejection, request: web.BaseRequest, entry: Entry) -> web.Response:
     api = entry.api or api_of_client(request.headers) or DEFAULT_API
+    headers = {**entry.told(), **({} if entry.forwarded else {OUTCOME_HEADER: "refused"}), **rejection.headers}
     return web.Response(
         status=rejection.status,
         body=wire.write(api.error(rejection.status, rejection.code, str(rejection))),
         content_type="application/json",
-        headers={**entry.told(), **({} if entry.forwarded else {OUTCOME_HEADER: "refused"}), **rejection.headers},
+        headers=headers | READABLE if "origin" in request.headers else headers,
     )

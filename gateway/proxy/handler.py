@@ -1,5 +1,6 @@
 """The one handler of the proxy port: identify, read, fit, admit, send, relay and settle."""
 
+import functools
 from time import perf_counter
 
 from aiohttp import web
@@ -54,6 +55,8 @@ async def _serve(inbound: Inbound, entry: Entry) -> web.StreamResponse:
         if inbound.api and inbound.tenant.is_counted:
             answer = await _send_fitted(inbound, entry, watchdog)
             entry.relay = HttpRelay(answer, entry.told(), usage_of=inbound.api)
+            if answer.status < 300:
+                entry.relay.on_start = functools.partial(phases.learn_window, inbound, entry.figures)
         else:
             entry.forwarded = True
             entry.answer = await phases.send_unread(inbound, watchdog)

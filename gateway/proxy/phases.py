@@ -1,18 +1,21 @@
 """The phases of a request. Each returns a value or raises, and the handler puts them in order."""
 
 import functools
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 
 import aiohttp
 from aiohttp import web
 from msgspec import Struct
 
 from gateway.apis.base.api import Api
+from gateway.apis.ollama.windows import is_ollamas
 from gateway.errors import BadRequest, Rejection
 from gateway.fitting.recovery import Window
 from gateway.proxy.accounts import admission
+from gateway.proxy.accounts.entry import Figures
 from gateway.proxy.accounts.quota import Reservation
 from gateway.proxy.http.body import Body, BodyLease, read_body, was_unpacked
+from gateway.proxy.http.browsers import is_preflight, preflight_headers
 from gateway.proxy.http.headers import DRY_RUN, Headers, end_to_end, for_new_body, is_dry_run, is_upgrade
 from gateway.proxy.http.routes import Route
 from gateway.proxy.http.watchdog import Watchdog
@@ -45,7 +48,8 @@ def accept(
         raise Rejection(401, "invalid_api_key", "The gateway does not know this caller. Send a tenant's key.")
     if api and is_upgrade(request.headers):
         raise Rejection(426, "upgrade_not_supported", "The gateway cannot budget a WebSocket; send this over HTTP.")
-    if not api and not tenant.may_relay(request.method, route):
+    preflight = not api and is_preflight(request)
+    if not (api or preflight or tenant.may_relay(request.method, route)):
         raise Rejection(403, "route_not_open", "This route is not open to this caller; add it to open_routes.")
     if "expect" in request.headers and request.version >= aiohttp.HttpVersion11 and request.transport:
         request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
@@ -58,7 +62,12 @@ def accept(
     if was_unpacked(request):
         headers.popall("content-encoding", None)
         headers.popall("content-length", None)
-    tenant.upstream.authorise(headers, route)
+    if tenant.upstream.holds_key and "?" in route.target:
+        route = route.without_keys()
+    if preflight:
+        headers = preflight_headers(headers)
+    else:
+        tenant.upstream.authorise(headers, route)
     return Inbound(service, snapshot, request, tenant, route, api, headers)
 
 
@@ -74,7 +83,10 @@ async def fit(
     assert inbound.api is not None
     path, has_quota = inbound.route.upstream_path, tenant.quota is not None
     known = known or inbound.service.learned.known(tenant.upstream.base)
-    job = Job(body.plain, inbound.api, path, tenant.name, tenant.budgets, has_quota, window, dry_run, known)
+    windows: Mapping[str, int] = {}
+    if inbound.api.cuts_in_silence or tenant.upstream.windows.may_be_ollama:
+        windows = await tenant.upstream.windows.current(functools.partial(_loaded_models, inbound))
+    job = Job(body.plain, inbound.api, path, tenant.name, tenant.budgets, has_quota, window, dry_run, known, windows)
     try:
         return await inbound.service.workers.run(tenant.name, len(body.plain), functools.partial(prepare, job))
     except BadRequest:
@@ -90,6 +102,8 @@ async def admit(inbound: Inbound, prepared: Prepared) -> Reservation | None:
 
 
 async def send(inbound: Inbound, body: Body, prepared: Prepared, watchdog: Watchdog) -> Answer:
+    if (figures := prepared.figures) and figures.sets_window:
+        inbound.tenant.upstream.windows.resized(figures.order.model)
     if prepared.data is None:
         return await _send(inbound, inbound.headers, body.sent, watchdog)
     headers = for_new_body(inbound.headers, prepared.headers)
@@ -98,6 +112,17 @@ async def send(inbound: Inbound, body: Body, prepared: Prepared, watchdog: Watch
     answer = await _send(inbound, headers, prepared.data, watchdog)
     answer.has_unasked_usage = prepared.asks_for_usage
     return answer
+
+
+def learn_window(inbound: Inbound, figures: Figures | None, answer_start: bytes) -> None:
+    """Ollama can tell a model's window once that has begun to answer."""
+    is_native, windows = bool(inbound.api and inbound.api.cuts_in_silence), inbound.tenant.upstream.windows
+    if figures and not figures.sets_window and (is_native or windows.is_ollama or is_ollamas(answer_start)):
+        windows.answered(figures.order.model, functools.partial(_loaded_models, inbound))
+
+
+async def _loaded_models(inbound: Inbound) -> bytes:
+    return await inbound.tenant.upstream.loaded_models(inbound.service.pool, inbound.headers)
 
 
 async def send_unread(inbound: Inbound, watchdog: Watchdog) -> Answer:

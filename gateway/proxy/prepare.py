@@ -7,10 +7,12 @@ from msgspec import Struct
 
 from gateway import wire
 from gateway.apis.base.api import Api
+from gateway.apis.ollama.windows import model_key
 from gateway.config.layers import Budgets
 from gateway.fitting import fit_or_refuse
 from gateway.fitting.mends import NO_MENDS, NOTHING_ADDED, Added, Mends
 from gateway.fitting.recovery import Window
+from gateway.fitting.server_window import within_server_window
 from gateway.fitting.usage import ask_for_usage
 from gateway.proxy.accounts.entry import Figures
 from gateway.proxy.accounts.order import order_of
@@ -27,6 +29,7 @@ class Job(Struct, frozen=True):
     window: Window | None
     dry_run: bool  # the data is then the report
     known: Known  # the upstream's mends
+    windows: Mapping[str, int] = {}  # of an upstream that is Ollama
 
 
 class Prepared(Struct, frozen=True):
@@ -45,6 +48,9 @@ def prepare(job: Job) -> Prepared:
     body = wire.read_request(job.plain)
     model = api.model(body, job.path)
     budget = job.budgets.for_model(model)
+    own_window = api.window(body)
+    if job.windows and not own_window and (window := job.windows.get(model_key(model))):
+        budget = within_server_window(budget, window)
     topic = topic_of(body, api.name, model, job.tenant)
     mends = mends_for(topic, job.known)
     fitted = fit_or_refuse(body, budget, api, model, job.window, mends)
@@ -67,6 +73,8 @@ def prepare(job: Job) -> Prepared:
         order=order_of(body, api, job.path, model),
         cap=api.cap.clients_cap(body) if shadow else report.cap,  # in shadow mode the original goes out
         replies=api.replies(body),
+        sets_window=own_window is not None,
+        unsure_tokens=report.unsure_tokens(),
         seconds=perf_counter() - began,
     )
     return Prepared(data, fitted.headers, figures, asks_for_usage, topic, mends, fitted.added)

@@ -42,6 +42,7 @@ class Api:
     unbinding_names: ClassVar[tuple[str, ...]] = ()  # of the setting that `unbound` adds, as an error would give them
     key_header: ClassVar[str] = "authorization"
     client_header: ClassVar[str | None] = None  # that only this API's clients send, on any route
+    cuts_in_silence: ClassVar[bool] = False  # whether it is Ollama's, so that the server can be asked for its windows
     stream_type: ClassVar[str] = "text/event-stream"  # the Content-Type of a streamed answer
     event_prefix: ClassVar[bytes] = b"data:"  # before the JSON on a stream's line
     usage_sign: ClassVar[re.Pattern[bytes]] = re.compile(rb'"usage"\s*:\s*\{')  # in the events worth parsing

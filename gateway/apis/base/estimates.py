@@ -31,6 +31,7 @@ class Estimator:
         self.count = counter.count
         self.family = family
         self.exact = exact
+        self.estimated = 0  # the sum of the prices that were not counted from text
         self._scale = scale
         self._allowances = allowances
 
@@ -89,7 +90,8 @@ class Estimator:
 
     def _unscaled(self, billed: int) -> int:
         """The scale later turns it back into billed tokens."""
-        return math.ceil(billed / self._scale)
+        self.estimated += (tokens := math.ceil(billed / self._scale))
+        return tokens
 
 
 def _is_typed_blob(block: Json) -> bool:

@@ -62,6 +62,7 @@ class Reading(Struct, frozen=True):
     additive: bool  # whether a change to a hit, or the loss of a turn, leaves the price of all else as it is
     asks_for_summary: bool  # of its conversation, which the client will then replace
     repair_rules: list[RepairRule]  # only those that this request can need, as each walks all of it
+    estimated: int = 0  # tokens
 
     @property
     def tokens(self) -> int:
@@ -99,7 +100,8 @@ class Reader(Estimator):
                 if before.id in self._before_summaries and turn.role is not USER:
                     turn.pin = Pin.SUMMARY
         rules = [*self.repair_rules, move_cache_marks] if self._has_blocks else self.repair_rules
-        return Reading(self.body, self.turns, self.fixed, self.exact, self.additive, self._asks_for_summary(), rules)
+        summarises = self._asks_for_summary()
+        return Reading(self.body, self.turns, self.fixed, self.exact, self.additive, summarises, rules, self.estimated)
 
     def read(self) -> None:
         """Fills `turns`, `fixed` and `repair_rules`."""

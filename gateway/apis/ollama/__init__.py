@@ -29,6 +29,7 @@ class OllamaApi(Api):
     reader = OllamaReader
     cap = OllamaCap()
     echo = OllamaEcho()
+    cuts_in_silence = True
     stream_type = "application/x-ndjson"
     event_prefix = b""
     usage_sign = re.compile(rb'"done"\s*:\s*true')

@@ -21,6 +21,7 @@ OUTCOME_HEADER = "x-budget-outcome"
 _FATES = "kept={kept}, cut={cut}, dropped={dropped}"
 
 CLIENT_LEFT = 499  # nginx's status for it
+_LEAST_TRUNCATION = 500  # tokens; in a short prompt, framing alone can make half the count
 
 
 class Figures(Struct, frozen=True):
@@ -37,6 +38,8 @@ class Figures(Struct, frozen=True):
     order: Order
     cap: int | None
     replies: int
+    sets_window: bool  # whether the request does
+    unsure_tokens: int  # of its count, those that the provider may not bill
     seconds: float  # that the fit took
 
     @property
@@ -104,6 +107,15 @@ class Entry(Struct):
         if not self.forwarded and (self.error or not self.figures):
             return "refused"
         return self.figures.outcome if self.figures and self.figures.budget.mode != "off" else "relayed"
+
+    @property
+    def was_truncated(self) -> bool:
+        """Whether the bill is so far below the count that the upstream must have cut the prompt in silence."""
+        if not (self.figures and self.relay and self.relay.usage_reader):
+            return False
+        billed = self.relay.usage_reader.finish().prompt
+        sure = self.figures.forwarded_tokens - self.figures.unsure_tokens
+        return 0 < billed < min(sure // 2, sure - _LEAST_TRUNCATION)
 
     def told(self) -> dict[str, str]:
         """The headers that tell the caller of the request's id and its fit."""

@@ -38,6 +38,7 @@ class Metrics:
         self.items = counter("items", "Hits, turns and tool results, by their fate.", "tenant", "kind", "action")
         self.limits = counter("limits_bound", "Requests in which a config key cut something.", "tenant", "key")
         self.upstream_tokens = counter("upstream_tokens", "Tokens as the provider reported them.", "tenant", "type")
+        self.truncated = counter("upstream_truncated", "Prompts billed at under half their count.", "tenant")
         self.replies_capped = counter("replies_capped", "Replies that stopped at the cap.", "tenant")
         self.cost = counter("cost_usd", "What requests cost, in US dollars.", "tenant", "model")
         self.unpriced = counter("unpriced_requests", "Requests for a model with no known price.", "tenant")
@@ -74,6 +75,8 @@ class Metrics:
         if entry.relay and (reader := entry.relay.usage_reader):
             usage = reader.finish()
             self.replies_capped(tenant).inc(reader.capped)
+            if entry.was_truncated:
+                self.truncated(tenant).inc()
             self.upstream_tokens(tenant, "prompt").inc(usage.prompt)
             self.upstream_tokens(tenant, "cached").inc(usage.cached)
             self.upstream_tokens(tenant, "cache_write").inc(usage.cache_write)

@@ -31,7 +31,7 @@ def order_of(body: Json, api: Api, path: str, model: str | None) -> Order:
     return Order(
         model=_name(deployment[1] if deployment else model),
         fallbacks=tuple(map(_name, fallbacks)) if len(fallbacks) <= _MOST_FALLBACKS else (None,),
-        service_tier=_name(body.get("speed") or body.get("service_tier")) or "",
+        service_tier=_name(body.get("speed") or body.get("service_tier") or body.get("serviceTier")) or "",
         sets_cap=bool(api.cap.clients_cap(body)),
         reasons=api.reasons(body, family_of(model or "")),
         unseen=next(filter(body.get, _ANSWERED_LATER), None),

@@ -77,6 +77,8 @@ def _log_line(entry: Entry, charge: Charge | None, ended: float) -> dict[str, An
     relay = entry.relay
     if relay and relay.usage_reader and ((usage := relay.usage_reader.finish()).prompt or usage.completion):
         line["billed_prompt"], line["billed_completion"] = usage.prompt, usage.completion
+        if entry.was_truncated:
+            line["upstream_truncated"] = True
     if charge and charge.price.is_known:
         line["usd"] = round(charge.usd, 9)
     if charge and charge.estimated:

@@ -3,7 +3,7 @@
 import contextlib
 import socket
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import aiohttp
 from aiohttp import web
@@ -39,6 +39,8 @@ class Relay:
 
 
 class HttpRelay(Relay):
+    on_start: Callable[[bytes], None] | None = None  # is shown the first piece of the body
+
     def __init__(self, answer: Answer, added_headers: Mapping[str, str], usage_of: Api | None = None) -> None:
         self._answer = answer
         self._added_headers = added_headers
@@ -58,6 +60,9 @@ class HttpRelay(Relay):
         reason = answer.reason if answer.reason and answer.reason.isprintable() else None
         if answer.ended:
             body = answer.take()
+            if self.on_start:
+                self.on_start(body)
+                self.on_start = None
             if self.usage_reader:
                 self.usage_reader.feed(body)
             if usage_filter:
@@ -86,6 +91,9 @@ class HttpRelay(Relay):
 
         def pass_on(piece: bytes) -> None:
             watchdog.feed()
+            if self.on_start and piece:
+                self.on_start(piece)
+                self.on_start = None
             if usage_reader:
                 usage_reader.feed(piece)
             if usage_filter:

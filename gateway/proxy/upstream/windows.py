@@ -6,7 +6,7 @@ import math
 from collections.abc import Awaitable, Callable, Mapping
 from time import monotonic
 
-from gateway.apis.ollama.windows import is_ollamas, model_key, windows_in
+from gateway.apis.ollama.windows import model_key, windows_in
 from gateway.errors import Rejection
 
 _FRESH_SECONDS = 60
@@ -40,10 +40,8 @@ class ServerWindows:
             self._resized.pop()
         self._resized.add(model_key(model))
 
-    def answered(self, model: str | None, ask: Ask, is_native: bool, start: bytes) -> None:
-        """Notes the start of the answer to a request that left the window to the server."""
-        if not (is_native or self.is_ollama or is_ollamas(start)):
-            return
+    def answered(self, model: str | None, ask: Ask) -> None:
+        """Notes Ollama's answer to a request that left the window to the server."""
         if (key := model_key(model)) in self._resized or key not in self._by_model or self._is_stale:
             self._resized.discard(key)
             self._learn({key: self._by_model.get(key, 0)})

@@ -1,7 +1,9 @@
 import pytest
 
 from gateway.proxy.http.routes import open_routes, route
-from tests.support.requests import PATHS, oversized
+from tests.support.requests import PATHS, exchanges, oversized, request
+
+CLAUDE = "/projects/p/locations/global/publishers/anthropic/models/"
 
 
 @pytest.mark.parametrize(
@@ -18,6 +20,17 @@ from tests.support.requests import PATHS, oversized
         ("http://model", "/v1/chat/completions#/other", "/v1/chat/completions", "chat"),
         ("http://model", "//elsewhere/x", "//elsewhere/x", None),
         ("http://model", "/v1/files?/chat/completions", "/v1/files?/chat/completions", None),
+        ("http://model/api/paas/v4", "/v1/chat/completions", "/api/paas/v4/chat/completions", "chat"),
+        ("http://model/v1beta/openai/", "/v1/chat/completions", "/v1beta/openai/chat/completions", "chat"),
+        ("http://model/v2", "/v1/messages", "/v2/messages", "messages"),
+        ("http://model/v1/account/anthropic", "/v1/messages", "/v1/account/anthropic/v1/messages", "messages"),
+        ("http://model/v1beta", "/v1beta/models/a:generateContent", "/v1beta/models/a:generateContent", "gemini"),
+        ("http://model", "/v1/tunedModels/a%3AgenerateContent", "/v1/tunedModels/a%3AgenerateContent", "gemini"),
+        ("http://model", "/v1/models/a:countTokens", "/v1/models/a:countTokens", None),
+        ("http://model", "/v1/responses/compact", "/v1/responses/compact", "responses"),
+        ("http://model/v1", f"{CLAUDE}a@1:streamRawPredict", f"/v1{CLAUDE}a@1:streamRawPredict", "messages"),
+        ("http://model", f"{CLAUDE}count-tokens:rawPredict", f"{CLAUDE}count-tokens:rawPredict", None),
+        ("http://model", "/api/chat", "/api/chat", "ollama"),
         ("http://model", "/v1/threads/t1/messages", "/v1/threads/t1/messages", None),
     ],
 )
@@ -51,6 +64,14 @@ async def test_dot_segments_are_refused(start, upstream, segment):
     assert (response.status, upstream.arrivals) == (400, [])
 
 
+async def test_a_compaction_is_held_to_the_limit_on_summaries_and_gets_no_cap(start, upstream):
+    served, body = await start(), request("responses", *exchanges(12))
+    await served.send(body, "/v1/responses/compact")
+    assert upstream.last.json == body
+    response = await served.send(request("responses", *exchanges(100)), "/v1/responses/compact")
+    assert (response.headers["x-budget-outcome"], upstream.last.json.keys()) == ("trimmed", body.keys())
+
+
 async def test_a_dry_run_forwards_nothing(start, upstream):
     gateway, dry = await start(), {"x-budget-dry-run": "1"}
     report = await (await gateway.send(oversized(), headers=dry)).json()
@@ -65,6 +86,9 @@ async def test_a_dry_run_forwards_nothing(start, upstream):
     [
         ("get /v1/models", True),
         ("get /v1/models/vendor/name", True),
+        ("get /v1beta/models", True),
+        ("get /api/tags", True),
+        ("post /api/generate", False),
         ("delete /v1/models/mine", False),
         ("get /v1/batches/models", False),
         ("post /v1/embeddings", True),
