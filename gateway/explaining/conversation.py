@@ -223,7 +223,9 @@ class _Conversation:
     def _result(self, result: Result, fate: _Fate) -> Piece:
         action, decision = self._action(result, fate), self._decided.get(result.id)
         piece = self._decided_piece(result, action, fate)
-        piece.source = " ".join(result.call)[:_LONGEST_SOURCE] if result.call else None
+        if result.call:
+            piece.source = " ".join(result.call)[:_LONGEST_SOURCE]
+            piece.name = None if result.name == result.call[0] else result.name
         piece.tags = ["unread"] if result.id in self._unread else []
         content = result.content
         if content is None:

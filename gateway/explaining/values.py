@@ -24,7 +24,7 @@ def value_at(value: Any, path: PartId) -> Any:
 
 def others_in(value: Any, at: PartId, parts: Collection[PartId]) -> Iterator[tuple[PartId, Any]]:
     """The places of the parts and of the things between them, in the request's order."""
-    holders = {part[:end] for part in parts for end in range(len(at), len(part))}
+    holders = {(), *(part[:end] for part in parts for end in range(len(at), len(part)))}
 
     def walk(value: Any, path: PartId) -> Iterator[tuple[PartId, Any]]:
         if path in parts:
@@ -32,7 +32,7 @@ def others_in(value: Any, at: PartId, parts: Collection[PartId]) -> Iterator[tup
         elif isinstance(value, list):
             for number, element in enumerate(value):
                 yield from walk(element, (*path, number))
-        elif isinstance(value, dict) and (path in holders or (path == at and (not at or "role" in value))):
+        elif isinstance(value, dict) and (path in holders or _only_holds(value, is_outermost=path == at)):
             for key, member in value.items():
                 if (*path, key) in parts or not _LABEL.fullmatch(key):
                     yield from walk(member, (*path, key))
@@ -42,10 +42,15 @@ def others_in(value: Any, at: PartId, parts: Collection[PartId]) -> Iterator[tup
     return walk(value, at)
 
 
+def _only_holds(value: wire.Json, *, is_outermost: bool) -> bool:
+    """Whether it is no thing itself, as a message or the wrapping of a list is not."""
+    return (is_outermost and "role" in value) or [type(member) for member in value.values()] == [list]
+
+
 def described(at: PartId, value: Any) -> tuple[str, str | None, str]:
     """A thing's kind, its name if it has one, and its text."""
     kind = next((key for key in reversed(at) if isinstance(key, str)), "")
-    name, is_typed = None, False
+    whole, name, is_typed = value, None, False
     while isinstance(value, dict):
         if not is_typed and isinstance(value.get("type"), str) and "tool" not in kind:
             kind, is_typed = value["type"], True
@@ -59,6 +64,8 @@ def described(at: PartId, value: Any) -> tuple[str, str | None, str]:
             break
         if not is_typed and "tool" not in kind:
             kind, is_typed = key, True
+    if not (name or value) and isinstance(whole, dict):  # such as a tool of the provider's own
+        value = whole
     text = value if isinstance(value, str) else "" if value is None else wire.compact(value)
     kind = "text" if kind == "content" and isinstance(value, str) else kind
     kind = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", kind[:40]).lower()

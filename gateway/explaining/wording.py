@@ -42,6 +42,8 @@ def notes(trial: Trial, remedies: Remedies) -> Iterator[Note]:
     report = trial.report
     if report.refusal:
         yield _on_refusal(trial, remedies)
+    elif report.tokens.after > (report.tokens.limit or report.tokens.after):
+        yield Note("media", "Only the guess at media of unknown size is over the limit, so the request is forwarded.")
     if remedies.cutting_admits:
         yield Note("remedy", "`long_question: cut` would shorten it to fit this budget.", {"long_question": "cut"})
     if presets := report.presets:
