@@ -26,6 +26,7 @@ _ByString = dict[PartId, list[Hit]]
 
 _SPEAKERS = {SYSTEM: "system", USER: "user", ANSWER: "assistant", CALL: "assistant", RESULT: "tool"}
 _IGNORED = "ignored by the provider"  # as what precedes a compaction is
+_MOST_FRAMING = 50  # tokens outside the messages that are not worth a row
 _LONGEST_SOURCE = 200  # characters
 
 
@@ -113,9 +114,11 @@ class _Conversation:
 
         taken = {api.turns_key, *(turn.id[0] for turn, _ in turns)}
         beside = {key: value for key, value in body.items() if key in api.prompt_keys - taken}
-        if pieces := [self._other(at, value, _Fate(None, ())) for at, value in others_in(beside, (), ())]:
-            tokens = self._billed(prompt.tokens - sum(turn.tokens for turn, _ in turns))
-            messages.insert(0, Piece("text", "kept", tokens, tokens, "definitions", tags=["pinned"], pieces=[*pieces]))
+        pieces = [self._other(at, value, _Fate(None, ())) for at, value in others_in(beside, (), ())]
+        tokens = self._billed(prompt.tokens - sum(turn.tokens for turn, _ in turns))
+        if pieces or tokens > _MOST_FRAMING:
+            speaker = "definitions" if pieces else "the provider's own text"
+            messages.insert(0, Piece("text", "kept", tokens, tokens, speaker, tags=["pinned"], pieces=[*pieces]))
         return messages
 
     def _message(self, turn: Turn, tags: list[str]) -> Piece:

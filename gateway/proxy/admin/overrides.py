@@ -26,8 +26,8 @@ _CONTROLS: dict[str, Json] = {
     "long_question": {"choices": ("refuse", "cut"), "rare": True},
     "keep_first_turn": {"choices": (False, True), "rare": True},
     "keep_instructions": {"choices": (None, False, True), "rare": True},
-    "history_step": {"range": (0, 1), "step": 0.01, "unset": "automatic", "rare": True},
-    "summary_max_tokens": {"range": (1, 8000), "unset": "automatic", "rare": True},
+    "history_step": {"range": (0, 1), "step": 0.01, "unset": "auto", "rare": True},
+    "summary_max_tokens": {"range": (1, 8000), "unset": "auto", "rare": True},
     "layouts": {"some": tuple(PRESETS), "rare": True},
 }
 KEYS = tuple(_CONTROLS)

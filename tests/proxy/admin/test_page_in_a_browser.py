@@ -144,6 +144,7 @@ async def pasted_text_stays_text(page):
     for text in (r"<img src=x> \ud83d \\ud83d", '"seed": 123456789012345678901234567890', '"top_p": 1.10'):
         await expect(page.locator("#fitted")).to_contain_text(text)
     await page.fill("#find", "<img (")
+    await expect(page.locator("#found")).to_have_text("0 kept, 0 lost")
     await page.fill("#find", "<img")
     await expect(page.locator("#conversation mark")).to_have_text("<img")
     await expect(page.locator("main img, main i, main b")).to_have_count(0)
@@ -154,6 +155,14 @@ async def a_long_chat_shows_its_kept_turns(page):
     await expect(page.locator(".message.is-kept .index")).to_have_text([str(n) for n in range(4794, 4801)])
     await page.get_by_text("4,790 more messages").click()
     await expect(page.locator(".message.is-dropped")).to_have_count(104)
+
+
+async def a_huge_paste_stays_out_of_the_box(page):
+    body = json.dumps(chat(say("user", hit("Text.", id="huge") + "Why?"))) + " " * 1_000_000
+    await page.evaluate("text => navigator.clipboard.writeText(text)", body)
+    await page.locator("#request").press("ControlOrMeta+v")
+    await expect(fate(page, "huge")).to_have_text("kept")
+    await expect(page.get_by_placeholder("too many to edit here")).to_be_empty()
 
 
 async def a_phone_shows_whole_rows_and_the_verdict(page):
@@ -180,5 +189,6 @@ SCENES = [
     a_refusal_offers_the_budget_that_admits_it,
     pasted_text_stays_text,
     a_long_chat_shows_its_kept_turns,
+    a_huge_paste_stays_out_of_the_box,
     a_phone_shows_whole_rows_and_the_verdict,
 ]

@@ -30,7 +30,7 @@ export function buildControls(controls, change) {
   };
 }
 
-function spelled(value, { range, unset = range ? "no limit" : "automatic" }) {
+function spelled(value, { range, unset = range ? "no limit" : "auto" }) {
   return Array.isArray(value) ? `[${value.join(", ")}]` : String(value ?? unset);
 }
 

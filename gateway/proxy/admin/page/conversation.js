@@ -6,7 +6,9 @@ import { shareOf, unfolded } from "./pieces.js";
 import { countMatches, holds, matcher, textNodes } from "./text.js";
 
 const BATCH = 100; // rows that one click adds
+const PAUSE_MS = 200; // in typing, as a first letter alone matches everywhere
 
+let typing;
 let shown; // the report, and the function that changes its budget
 const view = () => document.querySelector("#views :checked").value;
 
@@ -17,10 +19,15 @@ export function showConversation(report, change) {
   draw();
 }
 
-byId("views").onchange = byId("find").oninput = () => draw();
+byId("views").onchange = () => draw();
+byId("find").oninput = () => {
+  clearTimeout(typing);
+  typing = setTimeout(draw, PAUSE_MS);
+};
 
 /** `wanted` is the way from a message to a piece that must not be folded. */
 function draw(wanted = []) {
+  clearTimeout(typing);
   const pattern = matcher(byId("find").value);
   const drawing = { view: view(), pattern, wanted };
   const nodes = rowNodes(shown.report.conversation, drawing);
