@@ -55,3 +55,15 @@ def budget(saved):
         return "--config", saved(yaml.safe_dump({"chat": BUDGET | (chat or {}), **keys}).encode(), "budget.yaml")
 
     return flag
+
+
+@pytest.fixture
+def totals(command, saved, budget):
+    """What `replay --json` prints for a log under the shipped budget."""
+
+    def replayed(content, *flags, name="log.jsonl", **keys):
+        ran = command("replay", saved(content, name), *budget(**keys), "--json", *flags)
+        assert ran.status == 0, ran.err
+        return json.loads(ran.out)
+
+    return replayed

@@ -7,19 +7,19 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from typing import BinaryIO, Literal, NamedTuple
+from typing import Any, BinaryIO, Literal, NamedTuple
 
-import msgspec
-from msgspec import Raw, Struct
 lazy from tqdm import tqdm
 
+from gateway import wire
 from gateway.cli.inputs import opened
 from gateway.errors import ConfigError
 
 _GZIP = b"\x1f\x8b"
-_DOCUMENT = re.compile(
-    rb'\[\s*($|[{\]])|\{(\s*"\w+"\s*:\s*[\[{])?$'
-)  # the first line of an array or an indented object
+# The first line of an array, or of an indented object.
+_DOCUMENT = re.compile(rb'\[\s*($|[{\]])|\{(\s*"\w+"\s*:\s*[\[{])?$')
+# Where an array, a HAR file, a page of Langfuse's or Helicone's API and Anthropic's batch have their records.
+_LIST_PLACES = ((), ("log", "entries"), ("data",), ("requests",))
 _LIST_OF_RECORDS = re.compile(rb'\{\s*"(log|data|requests)"\s*:\s*[\[{]')
 _ENDS_IN_CR = re.compile(rb"\}[ \t]*+\r\s*+\{")
 _CSV_HEADER = re.compile(rb'("?\w[\w .]*"?[,;\t]){2}')
@@ -35,18 +35,6 @@ class Place(NamedTuple):
 
 
 type Record = tuple[Place, bytes | None]  # None for one that is too long
-
-
-class _Har(Struct):
-    entries: list[Raw]
-
-
-class _Listing(Struct):
-    """An object around a list of records: a HAR file, a page of Langfuse's or Helicone's API, or Anthropic's batch."""
-
-    log: _Har | None = None
-    data: list[Raw] | None = None
-    requests: list[Raw] | None = None
 
 
 def records_of(name: str, max_bytes: int) -> Iterator[Record]:
@@ -73,44 +61,38 @@ def _records(file: BinaryIO | gzip.GzipFile, name: str, max_bytes: int) -> Itera
         if not begun:
             begun = True
             if _DOCUMENT.match(text) or (too_long and _LIST_OF_RECORDS.match(text)):
-                yield from _entries(line.removeprefix(codecs.BOM_UTF8) + file.read(), name, max_bytes)
+                yield from _numbered(_entries(line.removeprefix(codecs.BOM_UTF8) + file.read(), name), max_bytes)
                 return
             _refuse_other_formats(text, name)
         while too_long and line and not line.endswith(b"\n"):
             line = file.readline(_SKIPPED_BYTES)
         if too_long:
             yield Place("line", number), None
-        elif _LIST_OF_RECORDS.match(text) and (listed := _listed_in(text)) is not None:
+        elif (
+            _LIST_OF_RECORDS.match(text)
+            and (listed := _listed_in(wire.parsed(text.decode(errors="replace")))) is not None
+        ):
             yield from _numbered(listed, max_bytes)
         else:
             yield Place("line", number), text
 
 
-def _entries(document: bytes, name: str, max_bytes: int) -> Iterator[Record]:
+def _entries(document: bytes, name: str) -> list[Any]:
     try:
-        whole = msgspec.json.decode(document, type=Raw)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise ConfigError(
-            f"{name} is neither one JSON value nor one request a line: {error};"
-            " if it holds several values, put each on a line, as `jq -c .` does"
-        ) from None
-    listed = _listed_in(document)
-    return _numbered([whole] if listed is None else listed, max_bytes)
+        whole = wire.read(document)
+    except ValueError as error:
+        advice = "; put each request on a line, as `jq -c .` does" * ("trailing characters" in str(error))
+        raise ConfigError(f"{name} is not valid JSON in UTF-8: {error}{advice}") from None
+    return [whole] if (listed := _listed_in(whole)) is None else listed
 
 
-def _listed_in(document: bytes) -> list[Raw] | None:
-    try:
-        found: list[Raw] | _Listing = _LISTS.decode(document)
-    except msgspec.DecodeError, RecursionError:
-        return None
-    if isinstance(found, list):
-        return found
-    return found.log.entries if found.log else found.requests if found.data is None else found.data
+def _listed_in(value: Any) -> list[Any] | None:
+    return next((found for keys in _LIST_PLACES if isinstance(found := wire.dig(value, *keys), list)), None)
 
 
-def _numbered(records: list[Raw], max_bytes: int) -> Iterator[Record]:
-    for number, record in enumerate(records, 1):
-        yield Place("entry", number), bytes(record) if len(record) <= max_bytes else None
+def _numbered(entries: list[Any], max_bytes: int) -> Iterator[Record]:
+    for number, record in enumerate(map(wire.write, entries), 1):
+        yield Place("entry", number), record if len(record) <= max_bytes else None
 
 
 def _refuse_other_formats(first_line: bytes, name: str) -> None:
@@ -120,6 +102,3 @@ def _refuse_other_formats(first_line: bytes, name: str) -> None:
         raise ConfigError(f"the lines of {name} end in CR alone; end them in LF, as `tr '\\r' '\\n'` does")
     if _CSV_HEADER.match(first_line):
         raise ConfigError(f"{name} is CSV; export the log as JSONL or JSON")
-
-
-_LISTS = msgspec.json.Decoder(list[Raw] | _Listing)

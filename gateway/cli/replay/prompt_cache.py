@@ -3,6 +3,7 @@
 A prompt is reduced to a chain of hashes, so the cache holds no text. It is the best case: real caches sometimes miss.
 """
 
+import bisect
 import re
 from collections.abc import Iterator
 from itertools import accumulate
@@ -92,9 +93,8 @@ class PromptCache:
         """Every beginning of every prompt is kept."""
         if not prompt.hashes:
             return Usage(prompt.tokens)
-        places = reversed(range(len(prompt.hashes)))
-        read = next((prompt.reach[place] for place in places if self._holds(prompt.hashes[place], now)), 0)
-        read *= read >= prompt.least
+        held = bisect.bisect(prompt.hashes, False, key=lambda key: not self._holds(key, now))
+        read = prompt.reach[held - 1] if held and prompt.reach[held - 1] >= prompt.least else 0
         self._recent.update(dict.fromkeys(prompt.hashes, now + prompt.lifetime))
         return Usage(prompt.tokens, read, cache_write=prompt.tokens - read)
 

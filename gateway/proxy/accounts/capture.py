@@ -183,7 +183,8 @@ def _line(request: Captured) -> bytes:
     opening = json.dumps(fields, separators=(",", ":")).encode()[:-1]
     try:
         # Only one JSON value may stand in the line as it is, or a caller could write fields or lines of its own.
-        msgspec.json.decode(body, type=msgspec.Raw)
+        # Half an emoji, as JavaScript clients send it, is valid JSON that msgspec refuses.
+        msgspec.json.decode(body.replace(rb"\ud", rb"\u0").replace(rb"\uD", rb"\u0"), type=msgspec.Raw)
         body.decode()
     except ValueError, RecursionError:
         return b'%b,"request":%b}\n' % (opening, json.dumps(body.decode(errors="replace")).encode())

@@ -6,24 +6,11 @@ import tracemalloc
 
 import pytest
 
+from tests.support.logs import captured, log
 from tests.support.requests import chat, oversized, say, words
 
 SMALL = chat(say("user", "Hello"))
 REQUESTS = [oversized(), SMALL, chat(say("user", words(3000))), oversized()]
-
-
-def log(*records, end=b"\n"):
-    return b"".join((record if isinstance(record, bytes) else json.dumps(record).encode()) + end for record in records)
-
-
-@pytest.fixture
-def totals(command, saved, budget):
-    def replayed(content, *flags, name="log.jsonl", **keys):
-        ran = command("replay", saved(content, name), *budget(**keys), "--json", *flags)
-        assert ran.status == 0
-        return json.loads(ran.out)
-
-    return replayed
 
 
 def test_the_totals(totals):
@@ -95,7 +82,7 @@ def test_bad_lines_are_reported_by_number_and_the_rest_go_on(command, saved, bud
 @pytest.mark.parametrize(
     ("content", "name", "cause"),
     [
-        (json.dumps([SMALL]).encode()[:-3], "log.json", "truncated"),
+        (json.dumps([SMALL]).encode()[:-3], "log.json", "EOF while parsing"),
         (json.dumps(SMALL, indent=2).encode() * 2, "log.json", "jq -c ."),
         (b"id,type,input\n1,GENERATION,Hello\n", "log.csv", "is CSV"),
         (log(SMALL, SMALL, end=b"\r"), "log.jsonl", "end in CR"),
@@ -118,3 +105,37 @@ def test_memory_does_not_grow_with_the_log(command, saved, budget):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < file.stat().st_size / 5
+
+
+def test_percentiles_are_sizes_of_real_requests(totals):
+    found = totals(log(*(chat(say("user", words(size))) for size in range(200, 0, -2))))["percentiles"]
+    assert found["before"] == found["pinned"] == {"p50": 107, "p90": 187, "p95": 197, "p99": 205, "max": 207}
+
+
+def test_each_tenant_of_several_captures_gets_its_own_budget(command, saved, budget):
+    files = [saved(log(captured(oversized(), "acme"), captured(oversized(), "gone")), "a.jsonl")]
+    files.append(saved(log(captured(oversized(), "beta", share=0.1)), "b.jsonl"))
+    config = budget(tenants={"acme": {"chat": {"mode": "off"}}, "beta": {"chat": {"context_max_chunks": 1}}})
+    found = json.loads(command("replay", *files, *config, "--json").out)
+    assert {name: its["items"]["hit"]["kept"] for name, its in found["tenants"].items()} == {
+        "acme": 6,
+        "beta": 1,
+        "gone": 3,
+    }
+    assert found["usd_after"] == pytest.approx(sum(its["usd_after"] for its in found["tenants"].values()))
+    text = " ".join(command("replay", *files, *config).out.split())
+    assert [
+        said for said in ("beta 1 1 0 3,573 $0.0089", "no tenant gone", "kept only 10% of") if said not in text
+    ] == []
+    assert json.loads(command("replay", *files, *config, "--tenant", "beta", "--json").out)["items"]["hit"]["kept"] == 3
+
+
+def test_without_a_price_there_are_no_dollars(command, saved, budget, totals):
+    content = log(oversized(model="home-made"))
+    assert [totals(content)[key] for key in ("usd_before", "usd_after", "unpriced_requests")] == [None, None, 1]
+    text = command("replay", saved(content), *budget()).out
+    assert "$" not in text
+    assert "No price is known for 1 request (home-made)" in text
+    found = totals(content, prices={"home-*": {"input": 2, "output": 9}})
+    assert found["usd_after"] == pytest.approx(found["tokens"]["after"] * 2e-6)
+    assert totals(content, "--model", "gpt-4o") == totals(log(oversized()))

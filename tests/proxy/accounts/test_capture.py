@@ -110,6 +110,12 @@ def test_whatever_is_sent_makes_one_line_with_the_gateways_own_fields(body):
     assert record["request"] == body.decode("utf-8-sig", "replace") or record["request"] == json.loads(body)
 
 
+def test_half_an_emoji_is_kept_as_json(file):
+    body = chat(say("user", "Half \ud83d"))
+    written(file, json.dumps(body).encode())
+    assert json.loads(file.read_bytes())["request"] == body
+
+
 def test_it_stops_at_max_bytes_says_so_and_goes_on_in_a_new_file(file):
     body = json.dumps(HELLO).encode()
     [event] = written(file, *[body] * 10, max_bytes=1000)
