@@ -125,7 +125,13 @@ def test_each_tenant_of_several_captures_gets_its_own_budget(command, saved, bud
     assert found["usd_after"] == pytest.approx(sum(its["usd_after"] for its in found["tenants"].values()))
     text = " ".join(command("replay", *files, *config).out.split())
     assert [
-        said for said in ("beta 1 1 0 3,573 $0.0089", "no tenant gone", "kept only 10% of") if said not in text
+        said
+        for said in (
+            f"beta 1 1 0 {found['percentiles']['before']['max']:,} $0.0089",
+            "no tenant gone",
+            "kept only 10% of",
+        )
+        if said not in text
     ] == []
     assert json.loads(command("replay", *files, *config, "--tenant", "beta", "--json").out)["items"]["hit"]["kept"] == 3
 
