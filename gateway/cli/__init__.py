@@ -57,7 +57,9 @@ def parser() -> argparse.ArgumentParser:
             "--model", metavar="NAME", help="the model to count and price for; by default, the request tells"
         )
         trial.add_argument(
-            "--api", metavar="API", help="such as chat, responses or messages; by default, the request tells"
+            "--api",
+            metavar="API",
+            help="one of chat, responses, messages, gemini and ollama; by default, the request tells",
         )
         trial.add_argument("--json", action="store_true", help="print JSON")
 
@@ -71,7 +73,9 @@ def parser() -> argparse.ArgumentParser:
     shape.add_argument("--csv", action="store_true", help="print CSV")
     shape.add_argument("--json", action="store_true", help="print JSON")
 
-    command("check", "validate a config and print each tenant's budget").add_argument("file", metavar="FILE")
+    command("check", "validate a config and print each tenant's budget").add_argument(
+        "file", metavar="FILE", help="the config"
+    )
     command("key", "print a new tenant key and its hash")
     return top
 

@@ -1,4 +1,8 @@
+import tomllib
+
 import pytest
+
+from tests.support.requests import ROOT
 
 NAMES = ["serve", "demo", "echo", "explain", "replay", "check", "key"]
 UPSTREAM = ["--upstream", "http://127.0.0.1:1"]
@@ -34,3 +38,12 @@ def test_a_bad_config_names_its_cause_in_every_command(mistake, saved, content, 
     file = saved(content, "bad.yaml")
     for arguments in (["check"], ["serve", *UPSTREAM, "--config"], ["explain", "-", "--config"]):
         assert cause in mistake(*arguments, file)
+
+
+def test_the_version_is_the_packages(command):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["version"]
+    assert command("--version") == (0, f"gateway {version}\n", "")
+
+
+def test_echo_names_an_address_that_it_cannot_use(mistake):
+    assert "write HOST:PORT" in mistake("echo", "--listen", "9080")

@@ -41,7 +41,7 @@ def gateway_takes(keys):
 
 def test_the_generated_files_are_current():
     stale = [path.name for path, text in generated_files().items() if path.read_text(encoding="utf-8") != text]
-    assert not stale, "the config's models changed; run `python -m docs.generate` and commit what it writes"
+    assert not stale, "the models or the parser changed; run `python -m docs.generate` and commit what it writes"
 
 
 def test_the_schema_is_one():

@@ -14,12 +14,13 @@ from gateway.config.budget import Budget, BudgetKeys
 from gateway.config.layers import Budgets
 from gateway.config.models import DEFAULT, Config, TenantConfig
 
-type Keys = dict[str, int | None]
+type Keys = dict[str, float | None]
 
 _TRIMMED_SHARE = 0.05
 _ROUNDING_KEEPS = 0.8  # a round number must still trim this much of that share
 _HEADROOM = 1.1  # over the most that could not be cut, as the next such request may be a little longer
 _ATTEMPTS = 4
+_LONGER_STRIDES = (0.5, 0.65)
 _ROOMS = ("context_max_tokens", "memory_max_tokens")
 _LIMITS = ("input_max_tokens", *_ROOMS, "context_max_chunks", "history_window_turns")
 _RESERVES = ("response_max_tokens", "prompt_safety_tokens")
@@ -28,6 +29,7 @@ _RESERVES = ("response_max_tokens", "prompt_safety_tokens")
 class Suggestion(Struct, frozen=True):
     keys: dict[str, Keys]  # by tenant
     replay: Replay  # under them
+    suits_top_level: bool  # whether the top-level `chat` would have the same effect as the tenant's
 
 
 def suggest(source: Source, config: Config) -> Suggestion:
@@ -45,7 +47,17 @@ def suggest(source: Source, config: Config) -> Suggestion:
         if needed == uncuttable or not tried.totals.outcomes["refused"]:
             break
         uncuttable = needed
-    return Suggestion(keys, tried)
+    for stride in _LONGER_STRIDES:
+        # A trim breaks the prompt cache, so a longer stride, with fewer trims, may make it pay.
+        if not (dearer := [name for name, totals in tried.tenants.items() if totals.costs_more]):
+            break
+        longer = keys | {name: keys[name] | {"history_step": stride} for name in dearer}
+        retried = replay(source, _with_keys(config, longer), _enforced, quiet=True)
+        if retried.totals.bills[1].usd >= tried.totals.bills[1].usd:
+            break
+        keys, tried = longer, retried
+    own = config.tenants.get(DEFAULT) or TenantConfig()
+    return Suggestion(keys, tried, list(keys) == [DEFAULT] and not (config.models or own.chat.model_fields_set))
 
 
 def _keys(totals: Totals, uncuttable: int, budgets: Budgets) -> Keys:

@@ -13,7 +13,6 @@ from gateway.cli.replay.replayer import Replay
 from gateway.cli.replay.suggest import Suggestion
 from gateway.cli.replay.totals import PERCENTILES, Totals
 from gateway.cli.terminal import counted, table
-from gateway.config.models import DEFAULT
 from gateway.wire import Json
 
 _WIDTH = 100
@@ -43,7 +42,7 @@ def suggested(suggestion: Suggestion) -> str:
     block: Json = {"tenants": {name: {"chat": its_keys} for name, its_keys in keys.items()}}
     if len(keys) == 1:
         [(name, block)] = block["tenants"].items()
-        notes += [f"Put these keys under `tenants.{name}`."] * (name != DEFAULT)
+        notes += [f"Put these keys under `tenants.{name}`."] * (not suggestion.suits_top_level)
     parts = (
         f"With this budget, {_heading(replay)}",
         _tenants(replay),
@@ -72,9 +71,12 @@ def _heading(replay: Replay) -> str:
     ]
     if totals.is_priced:
         before, after = totals.bills
+        forwarded = len(totals.sizes["after"])
+        part = f", for {forwarded - totals.unpriced:,} of {forwarded:,} requests" * (totals.unpriced > 0)
         lines.append(
             f"prompt cost:   {_dollars(before.usd)} -> {_dollars(after.usd)}{_change(before.usd, after.usd)},"
             f" with {before.cached / before.tokens:.0%} -> {after.cached / after.tokens:.0%} read from the prompt cache"
+            + part
         )
     if totals.refused_tokens:
         lines.append(f"not in these totals: {totals.refused_tokens:,} tokens in refused requests")
@@ -85,11 +87,11 @@ def _heading(replay: Replay) -> str:
 
 def _notes(replay: Replay) -> Iterator[str]:
     totals = replay.totals
-    before, after = totals.bills
-    if after.usd > before.usd * 1.0005:
+    if dearer := [name for name, its in replay.tenants.items() if its.costs_more]:
+        whose = f" for {', '.join(dearer)}" * (len(replay.tenants) > 1)
         yield (
-            "This budget costs more than none, because its trims change the beginning of prompts that the provider had"
-            " cached. Raise the limits, or trim in longer strides with `history_step`."
+            f"This budget costs more than none{whose}, because its trims change the beginning of prompts that the"
+            " provider had cached. Raise the limits, or trim in longer strides with `history_step`."
         )
     if totals.unpriced:
         yield (

@@ -57,6 +57,11 @@ class Totals:
     def is_priced(self) -> bool:
         return self.bills[0].tokens > 0
 
+    @property
+    def costs_more(self) -> bool:
+        """By enough to show in a percentage."""
+        return self.bills[1].usd > self.bills[0].usd * 1.0005
+
     def add(self, trial: Trial) -> None:
         report, tokens = trial.report, trial.report.tokens
         self.exact &= tokens.exact

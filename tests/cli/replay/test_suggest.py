@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.logs import captured, log
-from tests.support.requests import chat, exchanges, say, step, words
+from tests.support.requests import BUDGET, chat, exchanges, say, step, words
 
 _chance = random.Random(0)
 CHATS = [chat(*exchanges(_chance.randint(1, 12), _chance.randint(20, 90)), say("user", "Why?")) for _ in range(100)]
@@ -29,7 +29,7 @@ def outcomes(command, saved):
 
 def test_it_trims_a_twentieth_with_one_limit(outcomes):
     block, found = outcomes(log(*CHATS))
-    assert list(block["chat"]) == ["input_max_tokens"]
+    assert block["chat"].keys() - {"history_step"} == {"input_max_tokens"}
     assert found["outcomes"]["trimmed"] in (4, 5)
 
 
@@ -52,6 +52,15 @@ def test_it_keeps_the_configs_reserve_and_lifts_its_other_limits(outcomes, budge
     assert block["chat"]["input_max_tokens"] == pytest.approx(alone["chat"]["input_max_tokens"] + 512, abs=100)
     assert (block["chat"]["response_max_tokens"], block["chat"]["history_window_turns"]) == (512, None)
     assert found["outcomes"]["trimmed"] in (4, 5)
+
+
+def test_trims_that_do_not_pay_get_longer_strides(outcomes, totals):
+    turns = exchanges(60, 100)
+    content = log(*(chat(*turns[:end], model="gpt-5") for end in range(1, 120, 2)))
+    block, found = outcomes(content)
+    usual = dict.fromkeys(BUDGET.keys() - {"runes_per_token", "prompt_safety_tokens"}) | block["chat"]
+    assert block["chat"]["history_step"] >= 0.5
+    assert found["usd_after"] < totals(content, chat=usual | {"history_step": None})["usd_after"]
 
 
 def test_each_tenant_gets_its_own(outcomes):
