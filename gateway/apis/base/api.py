@@ -45,7 +45,9 @@ class Api:
     cuts_in_silence: ClassVar[bool] = False  # whether it is Ollama's, so that the server can be asked for its windows
     stream_type: ClassVar[str] = "text/event-stream"  # the Content-Type of a streamed answer
     event_prefix: ClassVar[bytes] = b"data:"  # before the JSON on a stream's line
-    usage_sign: ClassVar[re.Pattern[bytes]] = re.compile(rb'"usage"\s*:\s*\{')  # in the events worth parsing
+    usage_sign: ClassVar[re.Pattern[bytes]] = re.compile(rb'usage"\s*:\s*\{')  # in the events worth parsing
+    cap_sign: ClassVar[bytes] = b""  # in the event that tells of the cap, where that has no usage
+    only_usage_sign: ClassVar[bytes] = b"_tokens"  # in every event that `is_only_usage`, and in few others
     reply_keys: ClassVar[tuple[str, ...]] = ("text",)  # whose strings, at any depth of an answer, the model wrote
     streamed_reply_keys: ClassVar[tuple[str, ...]] = ()  # where a stream has others
 

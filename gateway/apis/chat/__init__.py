@@ -1,6 +1,5 @@
 """OpenAI Chat Completions, and the many servers that copy it."""
 
-import re
 from typing import Any
 
 from gateway.apis.base.api import Api, Usage
@@ -42,7 +41,7 @@ class ChatApi(Api):
     reader = ChatReader
     cap = ChatCap()
     echo = ChatEcho()
-    usage_sign = re.compile(rb'"(?:usage"\s*:\s*\{|length")')
+    cap_sign = b'"length"'
     reply_keys = ("content", "reasoning_content", "reasoning", "refusal", "name", "arguments")
 
     def resembles(self, body: Json) -> bool:

@@ -40,7 +40,6 @@ class Answer:
     has_unasked_usage = False  # whether the gateway asked for usage, and the client did not
     ended = False  # whether all of it has come
     failure: str | None = None  # why no more will
-    taker: Callable[[bytes], None] | None = None
     _held = b""
     _waiter: asyncio.Future[None] | None = None
 
@@ -64,8 +63,8 @@ class Answer:
 
     def pipe(self, taker: Callable[[bytes], None]) -> None:
         """From now on each piece of the body goes straight from the socket's callback to `taker`."""
-        self.taker = taker
-        self.resume()
+        if self._connection:
+            self._connection.pipe(taker)
         taker(self.take())
 
     def pause(self) -> None:
@@ -96,7 +95,7 @@ class Answer:
     def release(self) -> None:
         """A second call does nothing."""
         connection, self._connection = self._connection, None
-        self.taker, self._held = None, b""
+        self._held = b""
         if connection:
             connection.release()
 
@@ -117,6 +116,7 @@ class Connection(asyncio.Protocol):
         self._headers = Headers()
         self._reason = b""
         self._bytes_beside_body = 0
+        self._taker: Callable[[bytes], None] | None = None  # while more of an answer may come
         self._pieces: list[bytes] = []
         self.on_body = self._pieces.append  # so that all the events of one read cost one write
 
@@ -140,6 +140,7 @@ class Connection(asyncio.Protocol):
         """
         self._answer = answer = Answer(self)
         self._head_only = method in ("HEAD", "CONNECT")
+        self._taker = _discard if self._head_only else answer.hold
         self.usable_until = 0
         try:
             if not self.is_open:
@@ -151,6 +152,9 @@ class Connection(asyncio.Protocol):
             answer.release()
             raise
         return answer
+
+    def pipe(self, taker: Callable[[bytes], None]) -> None:
+        self._taker = self._taker and taker
 
     def pause(self) -> None:
         if not self._paused and self.is_open:
@@ -164,7 +168,8 @@ class Connection(asyncio.Protocol):
 
     def release(self) -> None:
         """Only a connection whose request and answer have both ended is kept."""
-        upload, self._upload, self._answer = self._upload, None, None
+        upload = self._upload
+        self._upload = self._answer = self._taker = None
         unsent = upload is not None and upload.cancel()
         if self.usable_until and self.is_open and not (unsent or self._socket.get_write_buffer_size()):
             self.resume()
@@ -176,7 +181,7 @@ class Connection(asyncio.Protocol):
         self._fail(failure)
         if not self._closed:
             self._closed = True
-            self._socket.abort()
+            self._transport.abort()
 
     def _start_parser(self) -> None:
         self._parser = httptools.HttpResponseParser(self)
@@ -186,6 +191,7 @@ class Connection(asyncio.Protocol):
         )
 
     def _fail(self, failure: str) -> None:
+        self._taker = None
         if (answer := self._answer) and not (answer.ended or answer.failure):
             answer.failure = failure
             answer.wake()
@@ -224,25 +230,22 @@ class Connection(asyncio.Protocol):
         self._start_parser()
 
     def data_received(self, data: bytes) -> None:
-        answer = self._answer
-        if answer is None or answer.ended or self._closed:
+        """Runs for every event of every stream, so each step here shows in a stream's CPU time."""
+        if (taker := self._taker) is None:
             self.abort()  # or what nobody asked for would go to the next caller, of any tenant
             return
-        is_http = True
         try:
             self._parser.feed_data(data)
         except httptools.HttpParserError, httptools.HttpParserUpgrade:
-            is_http = False
+            self.abort("what it sent is not valid HTTP")
         if pieces := self._pieces:
             piece, self._bytes_beside_body = b"".join(pieces), 0
             pieces.clear()
-            if not self._head_only:
-                (answer.taker or answer.hold)(piece)
+            taker(piece)
         else:
             self._bytes_beside_body += len(data)
-            is_http = is_http and self._bytes_beside_body <= _MAX_BYTES_BESIDE_BODY
-        if not is_http:
-            self.abort("what it sent is not valid HTTP")
+            if self._bytes_beside_body > _MAX_BYTES_BESIDE_BODY:
+                self.abort("its headers are too long")
 
     def connection_lost(self, exc: Exception | None) -> None:
         answer = self._answer
@@ -251,7 +254,7 @@ class Connection(asyncio.Protocol):
         self._fail("it closed the connection")
         self._closed = True
         self._writable.set()
-        vars(self).pop("_parser", None)  # it points back here
+        self._parser = httptools.HttpResponseParser(None)  # as the old one points back here
 
     def pause_writing(self) -> None:
         self._writable.clear()
@@ -262,7 +265,7 @@ class Connection(asyncio.Protocol):
     # The parser's callbacks.
 
     def on_message_begin(self) -> None:
-        if self._answer is None or self._answer.ended:
+        if self._taker is None:
             raise httptools.HttpParserError("an answer that nobody asked for")
         self._headers, self._reason = Headers(), b""
 
@@ -288,8 +291,12 @@ class Connection(asyncio.Protocol):
             self._end(answer)
 
     def _end(self, answer: Answer) -> None:
-        answer.ended = True
+        answer.ended, self._taker = True, None
         answer.wake()
+
+
+def _discard(piece: bytes) -> None:
+    pass
 
 
 async def _in_pieces(data: bytes) -> AsyncIterator[bytes]:

@@ -4,13 +4,24 @@ import re
 
 from gateway import wire
 
-EVENT_ENDS = (b"\n\n", b"\n\r", b"\r\r")  # however lines end, a blank one makes one of these pairs
+# However lines end, a blank one makes one of three pairs.
 EVENT_END = re.compile(rb"\n\n|[\n\r]\r\n?")
 
 
-def after_last(marks: tuple[bytes, ...], data: bytes | bytearray) -> int:
-    """The position after the last of any of these, or 0."""
-    return max([found + len(mark) for mark in marks if (found := data.rfind(mark)) >= 0], default=0)
+def end_of_events(data: bytearray) -> int:
+    """Where the last whole event ends, or without blank lines the last line."""
+    last = max([data.rfind(pair) for pair in ((b"\n\n", b"\n\r", b"\r\r") if b"\r" in data else (b"\n\n",))])
+    return last + 2 if last >= 0 else data.rfind(b"\n") + 1
+
+
+def value_around(data: bytes, position: int, prefix: bytes) -> object:
+    """The JSON of the line at this position, or else of its event. Lines must end in LF."""
+    for border in (b"\n", b"\n\n"):
+        end = data.find(border, position)
+        around = data[data.rfind(border, 0, position) + 1 : end if end >= 0 else None]
+        if (value := value_of(around, prefix)) is not None:
+            return value
+    return None
 
 
 def value_of(event: bytes, prefix: bytes) -> object:

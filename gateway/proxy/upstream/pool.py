@@ -50,7 +50,6 @@ class Pool:
     def __init__(self) -> None:
         self._idle: defaultdict[Destination, list[Connection]] = defaultdict(list)
         self._sweep_timer: asyncio.TimerHandle | None = None
-        self._opening: set[asyncio.Task[Connection | Failure]] = set()
         self._addresses: dict[tuple[str, int], asyncio.Task[Addresses]] = {}
         self._closed = False
 
@@ -60,10 +59,8 @@ class Pool:
     async def __aexit__(self, *exception: object) -> None:
         self._closed = True
         self._sweep()
-        tasks = [*self._opening, *self._addresses.values()]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        for lookup in self._addresses.values():
+            lookup.cancel()
 
     def idle_connection(self, destination: Destination) -> Connection | None:
         idle = self._idle.get(destination)
@@ -75,20 +72,14 @@ class Pool:
         return None
 
     async def new_connection(self, destination: Destination) -> Connection | Failure:
-        """It is opened to the end even if the caller leaves: uvloop prints a traceback for a cancelled handshake."""
+        # In a task of its own, or a traceback that a library leaves in a cycle would hold the caller's request.
         opening = asyncio.create_task(self._open(destination))
-        self._opening.add(opening)
-        opening.add_done_callback(self._opening.discard)
         try:
-            return await asyncio.shield(opening)
+            return await opening
         except asyncio.CancelledError:
-            opening.add_done_callback(functools.partial(self._keep_unclaimed, destination))
+            if opening.done() and not opening.cancelled() and isinstance(opened := opening.result(), Connection):
+                opened.abort()
             raise
-
-    def _keep_unclaimed(self, destination: Destination, opening: asyncio.Task[Connection | Failure]) -> None:
-        if not opening.cancelled() and isinstance(connection := opening.result(), Connection):
-            connection.usable_until = monotonic() + _SWEEP_SECONDS
-            self._keep(destination, connection)
 
     def _keep(self, destination: Destination, connection: Connection) -> None:
         if self._closed:

@@ -1,9 +1,11 @@
 """Passes an upstream's answer to the client byte for byte, as it arrives."""
 
+import asyncio
 import contextlib
 import socket
 import struct
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import aiohttp
 from aiohttp import web
@@ -13,7 +15,7 @@ from gateway.proxy.http.compression import encoding_of
 from gateway.proxy.http.headers import end_to_end
 from gateway.proxy.http.watchdog import Watchdog
 from gateway.proxy.upstream.client import Answer
-from gateway.proxy.upstream.usage import UsageReader
+from gateway.proxy.upstream.usage import BATCH_BYTES, UsageReader
 from gateway.proxy.upstream.withhold import UsageFilter
 
 
@@ -60,9 +62,7 @@ class HttpRelay(Relay):
         reason = answer.reason if answer.reason and answer.reason.isprintable() else None
         if answer.ended:
             body = answer.take()
-            if self.on_start:
-                self.on_start(body)
-                self.on_start = None
+            self._show_start(body)
             if self.usage_reader:
                 self.usage_reader.feed(body)
             if usage_filter:
@@ -73,44 +73,70 @@ class HttpRelay(Relay):
         self.response = response = web.StreamResponse(status=answer.status, reason=reason, headers=headers)
         if request.version < aiohttp.HttpVersion11:
             response.force_close()  # only that ends a body without chunks, and aiohttp would honour a keep-alive
-        try:
-            await self._stream(request, response, watchdog)
-        finally:
-            self.complete = answer.ended and answer.taker is not None  # also for a client that left at the last byte
-        return response
-
-    async def _stream(self, request: web.BaseRequest, response: web.StreamResponse, watchdog: Watchdog) -> None:
-        """This wakes only for a client that falls behind, and at the end. Waking for each event doubles their cost."""
-        answer, usage_reader, usage_filter = self._answer, self.usage_reader, self._filter
         if (client := request.transport) is None or client.is_closing():
-            return
+            return response
         writer = await response.prepare(request)
         assert writer is not None
-        chunked = "transfer-encoding" in response.headers
-        _, most_unsent = client.get_write_buffer_limits()
+        pipe = _Pipe(answer, client, "transfer-encoding" in response.headers, watchdog, self.usage_reader, usage_filter)
 
-        def pass_on(piece: bytes) -> None:
-            watchdog.feed()
-            if self.on_start and piece:
-                self.on_start(piece)
-                self.on_start = None
-            if usage_reader:
-                usage_reader.feed(piece)
-            if usage_filter:
-                piece = usage_filter.passed(piece)
-            if client.is_closing():
-                answer.wake()
-            elif piece:
-                client.write(b"%x\r\n%b\r\n" % (len(piece), piece) if chunked else piece)
-                if client.get_write_buffer_size() > most_unsent:
-                    answer.pause()
-                    answer.wake()
+        def take_first(piece: bytes) -> None:
+            if piece:
+                self._show_start(piece)
+                answer.pipe(pipe.take)
+                pipe.take(piece)
 
-        answer.pipe(pass_on)
-        await writer.drain()
-        while not (answer.ended or client.is_closing()):
-            answer.resume()
-            await answer.changed()
+        try:
+            answer.pipe(take_first)
+            # This wakes only to wait for a client that may have fallen behind, and at the end.
             await writer.drain()
+            while not (answer.ended or client.is_closing()):
+                answer.resume()
+                await answer.changed()
+                await writer.drain()
+        finally:
+            pipe.flush()
+            self.complete = answer.ended  # also for a client that left at the last byte
         if usage_filter and not client.is_closing():
             await response.write(usage_filter.rest())
+        return response
+
+    def _show_start(self, piece: bytes) -> None:
+        on_start, self.on_start = self.on_start, None
+        if on_start:
+            on_start(piece)
+
+
+@dataclass(slots=True)
+class _Pipe:
+    """Writes to the client from the upstream socket's callback, as waking a coroutine would double an event's cost.
+
+    Between two events the CPU's caches go cold, so all that can wait is done for a batch of them.
+    """
+
+    answer: Answer
+    client: asyncio.Transport
+    chunked: bool
+    watchdog: Watchdog
+    usage_reader: UsageReader | None
+    usage_filter: UsageFilter | None
+    batch: bytearray = field(default_factory=bytearray)
+
+    def take(self, piece: bytes) -> None:
+        self.watchdog.feed()
+        self.batch += piece
+        if self.usage_filter is not None:
+            piece = self.usage_filter.passed(piece)
+        if self.client.is_closing():
+            self.answer.wake()
+        elif piece:
+            self.client.write(b"%x\r\n%b\r\n" % (len(piece), piece) if self.chunked else piece)
+        if len(self.batch) > BATCH_BYTES:
+            self.flush()
+            if self.client.get_write_buffer_size():
+                self.answer.pause()
+                self.answer.wake()
+
+    def flush(self) -> None:
+        if self.usage_reader:
+            self.usage_reader.feed(self.batch)
+        self.batch.clear()

@@ -1,5 +1,6 @@
 """Reads what the provider billed from an answer's bytes as they pass, without changing or delaying one."""
 
+import bisect
 import functools
 import re
 
@@ -10,12 +11,13 @@ from gateway.apis.base.api import Api, Usage
 from gateway.config.budget import Budget
 from gateway.fitting.model_budget import model_budget
 from gateway.proxy.http.compression import UNPACKERS, Damaged, encoding_of
-from gateway.proxy.upstream.events import EVENT_ENDS, after_last, json_in, value_of
+from gateway.proxy.upstream.events import end_of_events, json_in, value_around
 from gateway.tokens.families import family_of
 
-_BATCH_BYTES = 2**15  # of a stream, read together: searching each event as it comes takes several times the CPU
+BATCH_BYTES = 2**13  # of a stream, read together: searching each event as it comes takes several times the CPU
 _MAX_HELD_BYTES = 2**23  # of one event or one plain answer; a larger one goes unread
 _MAX_UNPACKED_PER_CHUNK = 2**24
+_LAST_REPORTS = 3  # read of a batch beside its first, since some providers repeat the usage in every event
 _SAMPLE_BYTES = 2**14  # of a reply's text, from which the count of a longer one is scaled
 
 
@@ -27,7 +29,7 @@ class UsageReader:
         self._unpacker = UNPACKERS[encoding]() if encoding in UNPACKERS else None
         self._unreadable = encoding is not None and self._unpacker is None
         self._held = bytearray()
-        self._due = _BATCH_BYTES if self.is_stream else _MAX_HELD_BYTES
+        self._due = BATCH_BYTES if self.is_stream else _MAX_HELD_BYTES
         self._reported: wire.Json = {}
         self._usage: Usage | None = None
         self._sample = b""
@@ -36,7 +38,7 @@ class UsageReader:
         self.capped = False  # whether the reply stopped at its cap
         self.final = False  # whether the usage is that of the whole reply
 
-    def feed(self, chunk: bytes) -> None:
+    def feed(self, chunk: bytes | bytearray) -> None:
         if self._unreadable:
             return
         if self._unpacker is None:
@@ -46,7 +48,7 @@ class UsageReader:
             return
         size = 0
         try:
-            for piece in self._unpacker.pieces(chunk):
+            for piece in self._unpacker.pieces(bytes(chunk)):
                 self._held += piece
                 if len(self._held) > self._due:
                     self._read_batch()
@@ -83,28 +85,25 @@ class UsageReader:
     def _read_batch(self) -> None:
         held = self._held
         if self.is_stream:
-            end = after_last(EVENT_ENDS, held) or after_last((b"\n",), held)
+            end = end_of_events(held)
             data, self._held = bytes(held[:end]), held[end:]
             self._read_events(data)
             self._note_text(data)
-            self._due = min(max(2 * len(self._held), _BATCH_BYTES), _MAX_HELD_BYTES)
+            self._due = min(max(2 * len(self._held), BATCH_BYTES), _MAX_HELD_BYTES)
         if len(self._held) > _MAX_HELD_BYTES:
             self._held.clear()
 
     def _read_events(self, data: bytes) -> None:
-        """Parses only the events that show the API's sign of usage."""
+        """Parses only the events that show the API's sign of usage or of the cap."""
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        prefix, position = self._api.event_prefix, 0
-        while sign := self._api.usage_sign.search(data, position):
-            read_up_to, start = position, data.rfind(b"\n", 0, sign.start()) + 1
-            position = data.find(b"\n", sign.end()) + 1 or len(data)
-            event = value_of(data[start:position], prefix)
-            if event is None and prefix:  # its JSON has several lines
-                start = max(data.rfind(b"\n\n", read_up_to, start), read_up_to)
-                position = data.find(b"\n\n", sign.end()) + 1 or len(data)
-                event = value_of(data[start:position], prefix)
-            self._read_event(event)
+        api = self._api
+        signs = [sign.start() for sign in api.usage_sign.finditer(data)]
+        del signs[1:-_LAST_REPORTS]
+        if api.cap_sign and (position := data.rfind(api.cap_sign)) >= 0:
+            bisect.insort(signs, position)
+        for position in signs:
+            self._read_event(value_around(data, position, api.event_prefix))
 
     def _read_event(self, event: object) -> None:
         if not isinstance(event, dict):

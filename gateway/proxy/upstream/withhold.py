@@ -11,11 +11,11 @@ class UsageFilter:
 
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._find_sign = api.usage_sign.search
+        self._sign = api.only_usage_sign
         self._held = b""
 
     def passed(self, chunk: bytes) -> bytes:
-        if not self._held and chunk.endswith((b"\n\n", b"\n\r\n")) and not self._find_sign(chunk):
+        if not self._held and chunk.endswith(b"\n\n") and chunk.find(self._sign) < 0:
             return chunk
         data, start, passed = self._held + chunk, 0, []
         for end in EVENT_END.finditer(data, max(len(self._held) - 2, 0)):
@@ -38,7 +38,7 @@ class UsageFilter:
         return _end_of_the_last(self._held) if self._is_only_usage(self._held) else self._held
 
     def _is_only_usage(self, event: bytes) -> bool:
-        value = self._find_sign(event) and value_of(event, self._api.event_prefix)
+        value = self._sign in event and value_of(event, self._api.event_prefix)
         return isinstance(value, dict) and self._api.is_only_usage(value)
 
     def _is_whole_without_a_blank_line(self, held: bytes) -> bool:

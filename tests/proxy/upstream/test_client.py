@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import io
 import json
 import socket
@@ -126,3 +127,56 @@ async def test_a_connection_with_a_request_still_unsent_is_not_reused(start):
         statuses = [(await gateway.send(body)).status for body in (io.BytesIO(large), HELLO)]
         asked_again.set()
     assert (statuses, len(connections)) == ([413, 413], 2)
+
+
+@pytest.mark.parametrize(
+    ("reply", "status", "body"),
+    [
+        (b"HTTP/1.1 200 OK\nEmpty:\nContent-Length: 2\n\n{}", 200, b"{}"),
+        (b"HTTP/1.1 200\r\nTransfer-Encoding: chunked\r\n\r\n2 \r\n{}\r\n0\r\nTrailer: 1\r\n\r\n", 200, b"{}"),
+        (b"HTTP/1.1 200 OK\r\nUpgrade: h2\r\nConnection: Upgrade\r\nContent-Length: 2\r\n\r\n{}", 200, b"{}"),
+        (b"HTTP/1.1 304 Not Modified\r\nContent-Length: 5\r\n\r\n", 304, b""),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}HTTP/1.1 500 No\r\nContent-Length: 1\r\n\r\n!", 200, b"{}"),
+        (b"HTTP/1.1 101 Switching\r\nUpgrade: other\r\nConnection: Upgrade\r\n\r\n", 502, None),
+        (b"HTTP/1.1 200 OK\r\nEndless: " + b"x" * 2**21, 502, None),
+    ],
+    ids=range(7),
+)
+async def test_odd_answers_on_a_connection_that_stays_open(start, reply, status, body):
+    async def serve(reader, writer):
+        with contextlib.suppress(ConnectionError):
+            while await read_request(reader):
+                writer.write(reply)
+
+    async with raw_server(serve) as url:
+        gateway = await start(provider={"url": url})
+        for _ in range(2):
+            response = await gateway.open(HELLO)
+            assert (response.status, body is None or await response.read()) == (status, body is None or body)
+
+
+@pytest.mark.parametrize(("keep_alive", "connections"), [("timeout=0", 2), ("max=9, Timeout=60", 1), ("soon", 1)])
+async def test_a_connection_is_not_used_past_the_upstreams_keep_alive(start, upstream, keep_alive, connections):
+    peers = set()
+
+    async def note(request):
+        peers.add(request.transport.get_extra_info("peername"))
+        return await answer(headers={"keep-alive": keep_alive})(request)
+
+    upstream.reply, gateway = note, await start()
+    assert [(await gateway.send(HELLO)).status for _ in range(2)] == [200, 200]
+    assert len(peers) == connections
+
+
+async def test_an_idle_connection_is_closed(start):
+    closed = asyncio.Event()
+
+    async def serve(reader, writer):
+        await read_request(reader)
+        writer.write(b"HTTP/1.1 200 OK\r\nKeep-Alive: timeout=0.2\r\nContent-Length: 0\r\n\r\n")
+        await reader.read()
+        closed.set()
+
+    async with raw_server(serve) as url:
+        await (await start(provider={"url": url})).send(HELLO)
+        await asyncio.wait_for(closed.wait(), 20)

@@ -143,6 +143,13 @@ def test_any_answer_gives_sound_figures(api, data, encoding, streamed):
     assert all(type(tokens) is int and tokens >= 0 for tokens in billed)
 
 
+def test_the_last_of_many_reports_counts():
+    events = [{"choices": [{"finish_reason": "length"}]}]
+    events += [{"choices": [], "usage": CHAT | {"completion_tokens": tokens}} for tokens in range(500)]
+    data = "".join(map(sse, events)).encode()
+    assert read("chat", data, 5000, content_type="text/event-stream") == ((90, 64, 499), True)
+
+
 def test_usage_is_read_after_an_event_too_large_to_hold():
     data = b"data: " + b"x" * 2**24 + b"\n\ndata: " + json.dumps({"usage": CHAT}).encode() + b"\n\n"
     assert read("chat", data, 2**16, content_type="text/event-stream") == ((90, 64, 7), False)
