@@ -64,9 +64,10 @@ def _show(settings: dict[str, Any], indent: str) -> None:
 
 def _notes(config: Config) -> list[str]:
     """What would stop `serve` here, though it may be right where the file is deployed."""
-    variables = [upstream.api_key_env for upstream in config.upstreams.values()]
-    variables.append(config.server.quota_store_password_env)
-    notes = [f"`serve` needs {name} in its environment." for name in variables if name and not os.environ.get(name)]
+    variables = {f"upstreams.{name}.api_key_env": each.api_key_env for name, each in config.upstreams.items()}
+    variables["server.quota_store_password_env"] = config.server.quota_store_password_env
+    unset = [key for key, name in variables.items() if name and not os.environ.get(name)]  # a name may be a secret
+    notes = [f"`serve` needs the environment variable that {printable(key)} names." for key in unset]
     if config.server.quota_store and config.server.usage_file:
         notes.append("spending is kept in server.quota_store, so server.usage_file is not used.")
     return notes if config.upstreams else [*notes, "the file names no upstream, so `serve` needs --upstream."]

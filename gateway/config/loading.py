@@ -32,6 +32,8 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "a rule of pin": PinRule,
 }
 _SHOWN_MISTAKES = 5
+# What is shown of an unknown key that may hold a secret: one that runs into its value, or is longer than any real one.
+_KEY_START = re.compile(r"(?s)^([\w.-]{0,31}[:=]|.{4}(?=.{28})).+")
 _NO_BREAK_SPACE = "replace the no-break spaces with plain ones"
 _YAML_HINTS = {
     rb"\t": "indent with spaces, not tabs",
@@ -99,7 +101,8 @@ def describe(mistake: ErrorDetails) -> str:
     """Never repeats the value, which may be a key that was pasted in the wrong place."""
     location, kind = mistake["loc"], mistake["type"]
     if kind == "extra_forbidden":
-        problem = _unknown_key(str(location[-1]))
+        key = _KEY_START.sub(r"\1...", str(location[-1]))
+        location, problem = (*location[:-1], key), _unknown_key(key)
     elif kind in ("model_type", "dict_type"):
         problem = "write keys under it, each on an indented line as `key: value`"
     elif kind == "missing":

@@ -22,3 +22,12 @@ def test_check_prints_each_tenants_resolved_budget(command, budget):
 def test_check_says_when_unknown_callers_are_refused(command, budget, quota):
     _, file = budget(tenants={"acme": tenant("key", quota=quota)})
     assert ("An unknown caller gets 401." in command("check", file).out) == bool(quota)
+
+
+def test_check_names_the_key_of_an_unset_variable_and_never_its_value(command, budget):
+    upstreams = {"default": {"url": "http://127.0.0.1:9", "api_key_env": "gsk_pasted"}}
+    server = {"quota_store": "redis://127.0.0.1:9", "quota_store_password_env": "pasted_word"}
+    _, file = budget(upstreams=upstreams, server=server, tenants={"acme": tenant("key")})
+    out = command("check", file).out
+    assert "upstreams.default.api_key_env" in out and "server.quota_store_password_env" in out
+    assert "pasted" not in out

@@ -80,6 +80,9 @@ def test_a_mistake_names_the_key_and_the_fix(load, text, message):
     [
         "tenants: {a: {key_sha256: [gw-secret]}}",
         "upstreams: {default: {url: 'http://h', api_key_env: sk-secret}}",
+        "upstreams: {default: {url: 'http://h', api_key_env:secret}}",
+        "upstreams: {default: {url: 'http://h', api_key_env=secret}}",
+        "upstreams: {default: {url: 'http://h', gsk_secret0123456789abcdefghijklmnopqrstuvwxyz}}",
         "upstreams: {default: {url: 'http://u:secret@h'}}",
         "server: {quota_store: 'redis://:secret/x@h'}",
         "upstreams: {default: {url: 'http://u:secret/x@h'}}",

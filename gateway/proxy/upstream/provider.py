@@ -27,9 +27,13 @@ _AZURE_HOSTS = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
 
 
 def secret(variable: str, key: str) -> str:
+    """No message names the variable: its name may be the secret itself, pasted in the wrong place."""
     value = os.environ.get(variable, "").strip()
     if not value or not value.isprintable():
-        raise ConfigError(f"{key}: the environment variable {variable} is not set to a one-line value; export it")
+        raise ConfigError(
+            f"{key}: the environment variable that this names is not set to a one-line value;"
+            " export the secret, and write only the variable's name here"
+        )
     return value
 
 

@@ -83,8 +83,9 @@ async def test_a_held_key_serves_only_tenants_on_open_routes(start, monkeypatch)
 
 async def test_a_missing_key_variable_stops_the_start(start, monkeypatch):
     monkeypatch.delenv("PROVIDER_KEY", raising=False)
-    with pytest.raises(ConfigError, match=r"upstreams\.default\.api_key_env.*PROVIDER_KEY"):
+    with pytest.raises(ConfigError, match=r"upstreams\.default\.api_key_env.*not set") as refused:
         await start(provider={"api_key_env": "PROVIDER_KEY"})
+    assert "PROVIDER_KEY" not in str(refused.value)  # it may be the key itself
 
 
 async def test_a_tenant_has_its_own_upstream(start, upstream):
