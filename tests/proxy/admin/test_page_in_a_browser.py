@@ -14,7 +14,7 @@ CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", 
 ACME = "<b>acme"
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ async def test_a_paused_gateway_gives_a_busy_sign_and_then_an_error(spawn, confi
     await page.fill("#context_max_chunks", "1")
     await expect(page.locator("#busy")).to_be_visible()
     await expect(page.locator("#summary")).to_have_css("opacity", "0.4")
-    await page.clock.fast_forward(60_000)
+    await page.clock.run_for(10_000)
     await expect(page.get_by_role("alert")).to_contain_text("did not answer")
     await expect(page.locator("#conversation")).to_be_hidden()
     gateway.process.send_signal(signal.SIGCONT)

@@ -1,14 +1,11 @@
 // Sends the request to be fitted whenever it or a setting changes.
 
+import { ask } from "./ask.js";
 import { buildControls, showChanges } from "./controls.js";
 import { showConversation } from "./conversation.js";
 import { byId } from "./dom.js";
 import { buildDrafts } from "./drafts.js";
 import { showBusy, showError, showSummary } from "./summary.js";
-
-const PATIENCE_MS = 10_000;
-const CHARACTERS_PER_MS = 200; // by which a large request gets longer
-const NO_ANSWER = "The gateway did not answer.";
 
 const [tenant, api, model] = ["tenant", "api", "model"].map(byId);
 const overridesByTenant = new Map();
@@ -18,7 +15,7 @@ let stale = false;
 
 byId("budget-card").open = matchMedia("(width > 900px)").matches;
 byId("retry").onclick = () => location.reload();
-const choices = await ask("explain/choices", {}, PATIENCE_MS);
+const choices = await ask("explain/choices");
 if (choices.error) {
   showError(choices);
   throw new Error(choices.error);
@@ -51,22 +48,8 @@ async function refresh() {
 async function explain(body) {
   const settings = { tenant: tenant.value, api: api.value, model: model.value, overrides: JSON.stringify(overrides()) };
   const sent = { method: "POST", headers: { "content-type": "application/json" }, body };
-  const patience = Math.round(PATIENCE_MS + body.length / CHARACTERS_PER_MS);
-  const answer = await ask(`explain?${new URLSearchParams(settings)}`, sent, patience);
+  const answer = await ask(`explain?${new URLSearchParams(settings)}`, sent);
   return body.trim() || answer.canRetry ? answer : { ...answer, error: "" };
-}
-
-async function ask(url, options, patience) {
-  const abort = new AbortController();
-  const timer = setTimeout(() => abort.abort(), patience);
-  try {
-    const response = await fetch(url, { ...options, signal: abort.signal });
-    return { ...(await response.json()), canRetry: response.status >= 500 };
-  } catch {
-    return { error: NO_ANSWER, canRetry: true };
-  } finally {
-    clearTimeout(timer);
-  }
 }
 
 function show(answer) {
