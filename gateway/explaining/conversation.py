@@ -171,7 +171,8 @@ class _Conversation:
     def _other(self, at: PartId, value: Any, fate: _Fate) -> Piece:
         """What has no text of its own to cut, such as a call, an image or reasoning."""
         kind, name, text = described(at, value)
-        gone = fate.gone or ("dropped" if pointer(at) in self._removed else None)
+        is_removed = any(pointer(at[:end]) in self._removed for end in range(1, len(at) + 1))
+        gone = fate.gone or ("dropped" if is_removed else None)
         keys = fate.keys if fate.gone else ()
         return Piece(kind, gone or "kept", name=name, keys=keys, text=marked(text, None if gone else text))
 

@@ -94,6 +94,15 @@ def test_a_message_that_a_repair_removes_is_lost():
     assert (messages[1].action, messages[1].repairs) == ("dropped", ["expired_system_message_removed"])
 
 
+def test_so_is_a_citation_of_a_source_that_went():
+    source = {"type": "text", "media_type": "text/plain", "data": words(900)}
+    asked = [{"type": "document", "source": source, "citations": {"enabled": True}}, {"type": "text", "text": "Why?"}]
+    cited = {"type": "text", "text": "So.", "citations": [{"type": "char_location", "cited_text": "north gate"}]}
+    trial, messages = explained(request("messages", say("user", asked), say("assistant", [cited]), say("user", "And?")))
+    assert "cited_text" not in json.dumps(trial.report.request)
+    assert [piece.action for piece in messages[-2].pieces] == ["kept", "dropped"]
+
+
 def test_folds_hide_nothing_for_good_and_leave_the_kept_turns_in_view():
     _, messages = explained(chat(*exchanges(300), say("user", words(500))))
     rows = folded(messages)
