@@ -125,8 +125,11 @@ class UpstreamConfig(Section):
     """The provider's base URL, with or without `/v1`."""
     api_key_env: Variable | None = None
     """The environment variable that holds the provider's key. With one, only known tenants are served."""
-    api_key_header: Annotated[Literal["auto", "authorization", "x-api-key", "api-key"], AnyCase] = "auto"
-    """Where that key is sent. `auto`: `x-api-key` for Anthropic, `api-key` for Azure, and else as a bearer token."""
+    api_key_header: Annotated[Literal["auto", "authorization", "x-api-key", "x-goog-api-key", "api-key"], AnyCase] = (
+        "auto"
+    )
+    """Where that key is sent. `auto`: `x-api-key` for Anthropic, `x-goog-api-key` for Gemini, `api-key` for Azure, and
+    else as a bearer token."""
     open_routes: Annotated[tuple[Annotated[str, AfterValidator(_route)], ...], Listed] = ()
     """More routes for tenants with a quota or a gateway-held key, such as `POST /v1/embeddings` or `/v1/files/*`.
     What they spend is not counted."""
@@ -196,7 +199,8 @@ class Quota(Section):
 
 class TenantConfig(Section):
     key_sha256: Annotated[tuple[Annotated[str, BeforeValidator(_sha256)], ...], Listed] = ()
-    """The SHA-256 of each key that the tenant sends in `Authorization: Bearer`, `x-api-key` or `api-key`."""
+    """The SHA-256 of each key that the tenant sends in `Authorization: Bearer`, `x-api-key`, `x-goog-api-key`,
+    `api-key` or `?key=`."""
     upstream: Annotated[str | dict[str, str], BeforeValidator(_upstream_names)] = DEFAULT
     """A name under `upstreams`, or one for each API, such as `{messages: claude}`. The other APIs go to `default`."""
     allowed_models: Annotated[tuple[str, ...], Listed] | None = None

@@ -50,6 +50,7 @@ class Family(msgspec.Struct, frozen=True, cache_hash=True):
     anthropic: bool = False  # has Anthropic's own tools, and is not shown what its API defers, compacts or expires
     images: Tiles | Patches = Patches(1, most=1600, side=28)
     audio_per_second: int = 32
+    page: int | None = None  # of a PDF, where only its picture is billed
     guesses_least: bool = False  # for media of unknown size; set only to see whether a request may fit at all
 
 
@@ -109,8 +110,8 @@ _CLAUDE_5 = replace(_CLAUDE_4_8, reasons=True)
 
 _DEEPSEEK = replace(UNKNOWN, name="deepseek", hidden=0, hidden_tools=240, hidden_call=45, demands_reasoning=True)
 _GEMINI = replace(UNKNOWN, name="gemini", hidden=0, hidden_tools=30)
-_GEMINI_2_5 = replace(_GEMINI, reasons=True, max_output=65_535, images=Patches(0, base=258))
-_GEMINI_3 = replace(_GEMINI_2_5, signature_characters=4.7, images=Patches(0, base=1120))
+_GEMINI_2_5 = replace(_GEMINI, reasons=True, max_output=65_535, images=Patches(0, base=258), page=258)
+_GEMINI_3 = replace(_GEMINI_2_5, signature_characters=4.7, images=Patches(0, base=1120), page=560)
 _GROK = replace(UNKNOWN, name="grok", hidden=190, hidden_tools=50, reasons=True)
 _LLAMA = replace(UNKNOWN, name="llama", scale=1.06, hidden=30)
 _MISTRAL = replace(UNKNOWN, name="mistral", scale=1.2, hidden=8, hidden_tools=20, hidden_call=15)

@@ -38,7 +38,8 @@ def file_tokens(family: Family, data: str | None) -> int:
         return audio_tokens(family, data)
     if blob.media_type.startswith(_TEXT_TYPES):
         return math.ceil(blob.size / _TEXT_BYTES_PER_TOKEN)
-    return PAGE_TOKENS * pdf_pages(blob) or (_LEAST_FILE_TOKENS if family.guesses_least else PAGE_TOKENS)
+    pages = (family.page or PAGE_TOKENS) * pdf_pages(blob)
+    return pages or (_LEAST_FILE_TOKENS if family.guesses_least else PAGE_TOKENS)
 
 
 def _tiles(size: tuple[int, int] | None) -> int:

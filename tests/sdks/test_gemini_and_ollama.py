@@ -81,9 +81,9 @@ async def ollama_loop(url, streaming=False, key="any", task=TASK):
     async with ollama.AsyncClient(url, headers={"authorization": f"Bearer {key}"}) as client:
         while True:
             reply = await client.chat(LLAMA, messages, tools=[read], stream=streaming)
-            message = [chunk async for chunk in reply][0].message if streaming else reply.message  # noqa: RUF015
-            if not message.tool_calls:
-                return message.content
+            pieces = [chunk.message async for chunk in reply] if streaming else [reply.message]
+            if not (message := pieces[0]).tool_calls:
+                return "".join(piece.content for piece in pieces)
             messages += [message, say("tool", read(**message.tool_calls[0].function.arguments))]
 
 
@@ -131,7 +131,7 @@ async def test_each_package_reads_the_echo_model(streaming, start, aiohttp_serve
     served, fact = await start(provider={"url": f"http://127.0.0.1:{echo.port}"}), "The key is under the mat."
     task = f"Cats sleep. {fact} Where is the key?"
     assert await gemini_loop(served.url, streaming, task=task) == fact
-    assert fact.startswith(await ollama_loop(served.url, streaming, task=task) or "nothing")
+    assert await ollama_loop(served.url, streaming, task=task) == fact
     place = {"region": "global", "project_id": "demo", "base_url": f"{served.url}/v1"}
     async with anthropic.AsyncAnthropicVertex(access_token="any", max_retries=0, **place) as client:
         asked = {"model": "claude-sonnet-4-5@20250929", "max_tokens": 9000, "messages": [say("user", task)]}

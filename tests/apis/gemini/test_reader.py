@@ -115,6 +115,14 @@ def test_a_signature_is_billed_while_its_exchange_lasts():
     assert surcharge("gemini-3-flash", path="/v1/publishers/google") == surcharge("gemini-2.5-pro") == 0
 
 
+def test_an_image_and_a_page_have_the_models_own_price():
+    pdf = base64.urlsafe_b64encode(b"%PDF-1.7\n" + b"<</Type /Page>>\xfb\xff" * 10).decode()
+    document = {"inline_data": {"mime_type": "application/pdf", "data": pdf}}
+    for model, image, page in (("gemini-2.5-flash", 258, 258), ("gemini-3-pro", 1120, 560)):
+        assert 0 < tokens(turn("user", IMAGE), model=model) - image < 10
+        assert 0 < tokens(turn("user", document), model=model) - 10 * page < 10
+
+
 def test_hits_are_found_inside_a_clients_wrapping():
     def wrapped(text):
         return {"name": "read", "content": [{"text": text}]}
