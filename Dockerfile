@@ -7,7 +7,10 @@ RUN python -m venv /opt/gateway && /opt/gateway/bin/pip install --no-cache-dir .
 FROM python:3.15-slim
 COPY --from=build /opt/gateway /opt/gateway
 COPY config/gateway.yaml /etc/gateway/gateway.yaml
-ENV PATH=/opt/gateway/bin:$PATH
+ENV PATH=/opt/gateway/bin:$PATH GATEWAY_STATE_DIR=/var/lib/gateway
+# For the usage file and captures, as the config's folder is mounted read-only.
+RUN install -d -o 10001 -g 10001 -m 0700 /var/lib/gateway
+VOLUME /var/lib/gateway
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001:10001
 # Not the admin port, which `docker run -P` would then publish.

@@ -12,6 +12,7 @@ services:
       - OPENAI_API_KEY # passed on if set, and read only if `api_key_env` names it
     volumes:
       - ./gateway:/etc/gateway:ro # the folder: a mounted file goes stale when an editor replaces it
+      - state:/var/lib/gateway # for captures, and for the usage file if you do without Valkey
     read_only: true
     tmpfs: [/tmp] # the tokenizer for Chinese reads its vocabulary from a file
     cap_drop: [ALL]
@@ -23,7 +24,7 @@ services:
   valkey:
     image: valkey/valkey:9.1-alpine
     restart: unless-stopped
-    command: [valkey-server, --appendonly, "yes"] # so that a restart does not refill the day's quotas
+    command: [valkey-server, --appendonly, "yes"] # so that a restart does not forget what is spent
     volumes:
       - valkey:/data
     healthcheck:
@@ -60,6 +61,7 @@ services:
       - grafana:/var/lib/grafana
 
 volumes:
+  state:
   valkey:
   prometheus:
   grafana:

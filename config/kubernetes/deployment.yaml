@@ -34,6 +34,7 @@ spec:
           volumeMounts:
             # The whole folder: a subPath mount never sees a changed ConfigMap.
             - {name: config, mountPath: /etc/gateway, readOnly: true}
+            - {name: state, mountPath: /var/lib/gateway}
             - {name: tmp, mountPath: /tmp} # the tokenizer for Chinese reads its vocabulary from a file
           startupProbe:
             httpGet: {path: /healthz, port: admin}
@@ -53,7 +54,7 @@ spec:
               sleep: {seconds: 10}
           resources:
             requests: {cpu: 500m, memory: 512Mi}
-            limits: {memory: 2Gi} # parsed requests take up to six times max_buffered_bytes
+            limits: {memory: 1536Mi} # by default the gateway and its worker processes stay under 1 GB
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -61,5 +62,7 @@ spec:
       volumes:
         - name: config
           configMap: {name: gateway}
+        - name: state # for captures; it ends with the pod, so spending is kept in Valkey
+          emptyDir: {sizeLimit: 2Gi}
         - name: tmp
           emptyDir: {sizeLimit: 16Mi}

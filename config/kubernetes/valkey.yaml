@@ -1,4 +1,4 @@
-# The quota store. One is enough: while it is down the gateway serves on, and each replica counts alone.
+# The ledger. One is enough: while it is down the gateway serves on, and each replica counts alone.
 apiVersion: v1
 kind: Service
 metadata:

@@ -30,6 +30,21 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} counts quotas alone, so tenants can overspend."
 
+      - alert: GatewayUsageFileDown
+        expr: gateway_usage_file_up == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its usage file, so a restart would forget what is spent."
+
+      - alert: GatewayOverloaded
+        # A provider's own 503 has another outcome.
+        expr: sum by (tenant) (rate(gateway_requests_total{outcome="refused", code="503"}[5m])) > 0
+        for: 6m # longer than the window, so that one short burst does not fire it
+        labels: {severity: warning}
+        annotations:
+          summary: The gateway is overloaded, and turns requests of {{ $labels.tenant }} away.
+
       - alert: GatewaySlowFitting
         expr: histogram_quantile(0.99, sum by (api, le) (rate(gateway_fit_seconds_bucket[5m]))) > 0.25
         for: 15m
@@ -82,12 +97,46 @@ groups:
       - alert: GatewayQuotaNearlySpent
         # Each replica reports its last view of one shared count, so a sum would multiply it.
         expr: |
-          max by (tenant) (gateway_quota_used_tokens{period="day"})
-            / max by (tenant) (gateway_quota_limit_tokens{period="day"}) > 0.9
+          max by (tenant, period) (gateway_quota_used_tokens{period!="minute"})
+            / max by (tenant, period) (gateway_quota_limit_tokens) > 0.9
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.tenant }} has used {{ $value | humanizePercentage }} of today's quota."
+          summary: "{{ $labels.tenant }} has used {{ $value | humanizePercentage }} of this {{ $labels.period }}'s tokens."
+
+      - alert: GatewayDollarsNearlySpent
+        expr: max by (tenant, period) (gateway_quota_used_usd) / max by (tenant, period) (gateway_quota_limit_usd) > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.tenant }} has used {{ $value | humanizePercentage }} of this {{ $labels.period }}'s dollars."
+
+      - alert: GatewayCostJumps
+        # Against the whole day before, so that an ordinary morning does not fire it.
+        expr: |
+          sum by (tenant) (increase(gateway_cost_usd_total[1h])) > 10
+            unless sum by (tenant) (increase(gateway_cost_usd_total[1h]))
+              <= sum by (tenant) (increase(gateway_cost_usd_total[1d] offset 1h))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.tenant }} spent ${{ $value | printf "%.0f" }} in an hour, more than in the day before.'
+
+      - alert: GatewayUnpricedModel
+        expr: sum by (tenant) (rate(gateway_unpriced_requests_total[15m])) > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.tenant }} uses a model that counts as free. Add it to prices."
+
+      - alert: GatewayShadowRefusals
+        expr: |
+          sum by (tenant) (rate(gateway_shadow_requests_total{outcome="refused"}[1h]))
+            / sum by (tenant) (rate(gateway_shadow_requests_total[1h])) > 0.001
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: Enforcing its budget would refuse {{ $value | humanizePercentage }} of {{ $labels.tenant }}'s requests.
 
       - alert: GatewayQuotaSpent
         # A provider's own 429 has another outcome.

@@ -134,5 +134,66 @@ tests:
       - alertname: GatewayQuotaNearlySpent
         eval_time: 10m
         exp_alerts:
+          - exp_labels: {severity: warning, tenant: acme, period: day}
+            exp_annotations: {summary: acme has used 95% of this day's tokens.}
+
+  - name: a month's dollars
+    interval: 1m
+    input_series:
+      - {series: 'gateway_quota_used_usd{tenant="acme", period="month"}', values: 510x10}
+      - {series: 'gateway_quota_limit_usd{tenant="acme", period="month"}', values: 600x10}
+      - {series: 'gateway_quota_used_usd{tenant="acme", period="day"}', values: 20x10}
+      - {series: 'gateway_quota_limit_usd{tenant="acme", period="day"}', values: 40x10}
+    alert_rule_test:
+      - alertname: GatewayDollarsNearlySpent
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: acme, period: month}
+            exp_annotations: {summary: acme has used 85% of this month's dollars.}
+
+  - name: a jump in cost, beside a tenant that always spends much and one that spends little
+    interval: 1m
+    input_series:
+      - {series: 'gateway_cost_usd_total{tenant="acme"}', values: 0x200 0+1x100}
+      - {series: 'gateway_cost_usd_total{tenant="steady"}', values: 0+5x300}
+      - {series: 'gateway_cost_usd_total{tenant="small"}', values: 0x200 0+0.1x100}
+    alert_rule_test:
+      - alertname: GatewayCostJumps
+        eval_time: 270m
+        exp_alerts:
           - exp_labels: {severity: warning, tenant: acme}
-            exp_annotations: {summary: acme has used 95% of today's quota.}
+            exp_annotations: {summary: "acme spent $60 in an hour, more than in the day before."}
+
+  - name: what lasts for one tenant, and has passed for the other
+    interval: 1m
+    input_series:
+      - {series: 'gateway_unpriced_requests_total{tenant="acme"}', values: 0+1x40}
+      - {series: 'gateway_unpriced_requests_total{tenant="beta"}', values: 0 1x40}
+      - {series: 'gateway_shadow_requests_total{tenant="acme", outcome="refused"}', values: 0+1x40}
+      - {series: 'gateway_shadow_requests_total{tenant="acme", outcome="trimmed"}', values: 0+9x40}
+      - {series: 'gateway_shadow_requests_total{tenant="beta", outcome="trimmed"}', values: 0+9x40}
+      - {series: 'gateway_requests_total{tenant="acme", outcome="refused", code="503"}', values: 0+1x40}
+      - {series: 'gateway_requests_total{tenant="beta", outcome="unchanged", code="503"}', values: 0+1x40}
+      - {series: 'gateway_usage_file_up{instance="a"}', values: 0x40}
+      - {series: 'gateway_usage_file_up{instance="b"}', values: 0x9 1x30}
+    alert_rule_test:
+      - alertname: GatewayUnpricedModel
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: info, tenant: acme}
+            exp_annotations: {summary: acme uses a model that counts as free. Add it to prices.}
+      - alertname: GatewayShadowRefusals
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: info, tenant: acme}
+            exp_annotations: {summary: Enforcing its budget would refuse 10% of acme's requests.}
+      - alertname: GatewayOverloaded
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: acme}
+            exp_annotations: {summary: "The gateway is overloaded, and turns requests of acme away."}
+      - alertname: GatewayUsageFileDown
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a cannot write its usage file, so a restart would forget what is spent."}

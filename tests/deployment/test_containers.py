@@ -19,6 +19,7 @@ DOCKERFILE = (ROOT / "Dockerfile").read_text(encoding="utf-8")
 HEALTH_CHECK, COMMAND = (json.loads(command) for command in re.findall(r"CMD (\[.*\])", DOCKERFILE))
 SERVE = cli.parser().parse_args(COMMAND)
 CONFIG_FOLDER = str(Path(SERVE.config).parent)
+STATE_FOLDER = re.search(r"GATEWAY_STATE_DIR=(\S+)", DOCKERFILE)[1]
 PROXY_PORT, ADMIN_PORT = (int(address.removeprefix("0.0.0.0:")) for address in (SERVE.listen, SERVE.admin_listen))
 SERVICES = yaml.safe_load(read("compose/compose.yaml"))["services"]
 POD = MANIFESTS["Deployment", "gateway"]["spec"]["template"]["spec"]
@@ -81,6 +82,12 @@ def test_compose_mounts_each_file_where_it_is_looked_for():
     assert str(Path(home).parent) == provider["options"]["path"]
 
 
+def test_the_images_user_has_a_place_to_write_that_compose_keeps():
+    user = re.search(r"^USER (\d+):", DOCKERFILE, re.M)[1]
+    assert re.search(rf"^RUN install -d -o {user} .* {STATE_FOLDER}\nVOLUME {STATE_FOLDER}$", DOCKERFILE, re.M)
+    assert f"state:{STATE_FOLDER}" in SERVICES["gateway"]["volumes"]
+
+
 def test_prometheus_reads_the_files_that_compose_mounts(tmp_path):
     for target, source in bind_mounts(SERVICES["prometheus"]).items():
         shutil.copy(source, tmp_path / Path(target).name)
@@ -104,6 +111,7 @@ def test_the_pod_agrees_with_the_image():
     assert ports == {"proxy": PROXY_PORT, "admin": ADMIN_PORT}
     assert CONTAINER["volumeMounts"] == [
         {"name": "config", "mountPath": CONFIG_FOLDER, "readOnly": True},
+        {"name": "state", "mountPath": STATE_FOLDER},
         {"name": "tmp", "mountPath": "/tmp"},
     ]
     assert re.search(r"^USER [1-9]\d*:", DOCKERFILE, re.M), "runAsNonRoot needs a numeric user"

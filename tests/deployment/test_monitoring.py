@@ -27,8 +27,10 @@ QUERIES = {
     for panel in DASHBOARD["panels"]
     for target in panel.get("targets", ())
 }
+# tests/proxy/accounts has these: the first needs a gateway with no store, and the second one that is full.
+NOT_IN_THIS_TRAFFIC = {"gateway_usage_file_up", 'gateway_requests_total{outcome="refused", code="503"}'}
 TENANTS = {
-    "acme": tenant("acme", quota={"tokens_per_minute": 10**7, "tokens_per_day": 10**8}),
+    "acme": tenant("acme", quota={"tokens_per_minute": 10**7, "tokens_per_day": 10**8, "usd_per_month": 100}),
     "trial": tenant("trial", chat={"mode": "shadow"}),
     "small": tenant("small", quota={"tokens_per_day": 4000}),
     "stranded": tenant("stranded", upstream="failing"),
@@ -73,12 +75,14 @@ async def prometheus(served, http, tmp_path):
 
 
 async def send_traffic(served):
-    """The demo's samples for each tenant, a reply that stops at its cap, and a prompt that cannot fit."""
+    """The demo's samples for each tenant, a reply that stops at its cap, a prompt that cannot fit, and no price."""
     for key in TENANTS:
         for sample in SAMPLES.values():
             await served.send(sample.request, PATHS[sample.api], headers=bearer(key))
     await served.send(SAMPLES["english"].request | {"max_tokens": 1}, headers=bearer("acme"))
-    await served.send(chat(say("user", words(3000))), headers=bearer("acme"))
+    for key in ("acme", "trial"):
+        await served.send(chat(say("user", words(3000))), headers=bearer(key) | {"x-request-id": "7"})
+    await served.send(chat(say("user", "Hello."), model="home-made", stream=True), headers=bearer("trial"))
 
 
 async def scrape_traffic(served, prometheus):
@@ -114,7 +118,7 @@ async def test_every_query_has_data_under_the_demos_traffic(served, prometheus):
 
     # promtool's cases make up their own series, so they cannot tell a name or a label that the gateway lacks.
     selectors = {found for rule in ALERTS.values() for found in re.findall(r"(?:gateway_\w+|up)(?:\{.*?\})?", rule)}
-    assert [each for each in selectors if not await values(each)] == []
+    assert {each for each in selectors if not await values(each)} == NOT_IN_THIS_TRAFFIC
     for example in re.findall(r"```promql\n(.*?)```", PAGE, re.DOTALL):
         assert await values(example)
 
@@ -134,6 +138,6 @@ async def test_the_page_lists_each_metric_and_each_field_of_a_request_line(serve
     await send_traffic(served)
     async with http.get(served.admin_url + "/metrics") as response:
         metrics = set(re.findall(r"^# TYPE (gateway_\w+)(?<!_created) ", await response.text(), re.MULTILINE))
-    assert metrics == set(re.findall(r"^\| `(gateway_\w+)`", PAGE, re.MULTILINE))
+    assert metrics | {"gateway_usage_file_up"} == set(re.findall(r"^\| `(gateway_\w+)`", PAGE, re.MULTILINE))
     fields = {field for line in await eventually(lambda: served.events("request")) for field in line}
     assert [field for field in fields if f"`{field}`" not in PAGE] == []

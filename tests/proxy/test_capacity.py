@@ -5,7 +5,7 @@ import types
 
 from gateway.proxy.app import SERVICE, create_app
 from gateway.proxy.server import serving
-from tests.support.gateways import free_port
+from tests.support.gateways import eventually, free_port
 from tests.support.requests import PATHS, oversized
 from tests.support.upstream import stream
 from tests.support.wires import connected
@@ -24,7 +24,8 @@ async def test_past_max_requests_a_caller_waits_and_is_then_told_of_overload(sta
     assert (refused.headers["retry-after"], refused.headers["connection"]) == ("2", "close")
     go_on.set()
     assert [await response.read() for response in (*live, await waiting)] == [b"onetwo"] * 4
-    assert await gateway.metric("gateway_requests_total", code="503") == 1
+    assert await gateway.metric("gateway_requests_total", outcome="refused", code="503") == 1
+    assert await eventually(lambda: [line for line in gateway.events("request") if line.get("error") == "overloaded"])
 
 
 async def test_idle_connections_give_way_before_the_descriptors_run_out(config_for, upstream, http, tmp_path):

@@ -21,4 +21,5 @@ chat:
 tenants:
   # acme:
   #   key_sha256: [] # `gateway key` prints a key and its hash
-  #   quota: {tokens_per_minute: 200000, tokens_per_day: 20000000}
+  #   quota: {tokens_per_minute: 200000, usd_per_day: 40, usd_per_month: 600}
+  #   capture: {file: /var/lib/gateway/acme.jsonl, share: 0.1}

@@ -1,10 +1,13 @@
 """A tenant with a quota, and requests that spend it."""
 
 import asyncio
+import functools
 from collections import Counter
 
 import redis
 
+from gateway.proxy.accounts.ledger.base import Sums
+from gateway.proxy.accounts.periods import day_of, this_minute
 from tests.support.requests import bearer, chat, say, tenant, words
 from tests.support.upstream import COMPLETION, answer
 
@@ -30,3 +33,9 @@ def stored(url, **options):
 
 def used(gateway):
     return gateway.metric("gateway_quota_used_tokens", tenant="acme", period="day")
+
+
+def recorded(ledger):
+    """The sums of this month."""
+    today = day_of(this_minute())
+    return functools.reduce(Sums.plus, [sums for *_, sums in ledger.rows(today.replace(day=1), today)], Sums())

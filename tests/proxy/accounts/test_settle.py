@@ -2,9 +2,11 @@ import asyncio
 
 import pytest
 
-from tests.proxy.accounts.spending import ACME, THOUSAND, acme, used
-from tests.support.gateways import free_port
-from tests.support.requests import PATHS, request, say
+from gateway.proxy.accounts.ledger.base import Sums
+from gateway.proxy.accounts.ledger.file import UsageFile
+from tests.proxy.accounts.spending import ACME, THOUSAND, acme, recorded, used
+from tests.support.gateways import eventually, free_port
+from tests.support.requests import BUDGET, PATHS, chat, oversized, request, say, words
 from tests.support.upstream import answer, stream
 
 
@@ -52,3 +54,41 @@ async def test_a_silent_upstream_is_charged_as_it_may_have_worked(start, upstrea
     upstream.reply = lambda _: asyncio.Event().wait()
     gateway = await start(tenants=acme(tokens_per_day=5000), provider={"idle_timeout_seconds": 0.2})
     assert ((await gateway.send(THOUSAND, headers=ACME)).status, await used(gateway)) == (504, 1000)
+
+
+def event(text):
+    return b'data: {"choices": [{"delta": {"content": "%b"}}]}\n\n' % text.encode()
+
+
+@pytest.mark.parametrize(("fields", "spent"), [({}, 990 + 20), ({"reasoning_effort": "high"}, 990 + 500)])
+async def test_with_no_usage_the_reply_is_counted_unless_it_was_reasoned(start, upstream, fields, spent):
+    upstream.reply, gateway = stream(event(words(20))), await start(tenants=acme(tokens_per_day=5000))
+    await gateway.send(THOUSAND | {"stream": True, "max_tokens": 500, **fields}, headers=ACME)
+    [line] = await eventually(lambda: gateway.events("request"))
+    assert (await used(gateway), line["estimated"]) == (spent, True)
+
+
+@pytest.mark.parametrize("mode", ["enforce", "shadow", "off"])
+async def test_every_mode_is_priced_and_recorded_with_no_quota(start, upstream, tmp_path, mode):
+    usage = {"prompt_tokens": 10_000, "completion_tokens": 1000, "prompt_tokens_details": {"cached_tokens": 8000}}
+    upstream.reply, path = answer({"usage": usage}), tmp_path / "usage.db"
+    gateway = await start(tenants=acme(), chat={"mode": mode}, server={"usage_file": str(path)})
+    await gateway.send(THOUSAND, headers=ACME | {"x-budget-dry-run": "1"})
+    for model in ("gpt-4o-2024-08-06", "home-made"):
+        await gateway.send(THOUSAND | {"model": model}, headers=ACME)
+    assert await gateway.metric("gateway_cost_usd_total", tenant="acme", model="gpt-4o") == 0.025
+    assert await gateway.metric("gateway_unpriced_requests_total", tenant="acme") == 1
+    await eventually(lambda: recorded(UsageFile(path)) == Sums(2, 20_000, 16_000, 2000, 25_000_000, 0))
+
+
+async def test_the_log_line_is_found_by_the_answers_id_and_tells_what_shadow_mode_held_back(start):
+    gateway = await start(chat=BUDGET | {"mode": "shadow"})
+    trimmed = await gateway.send(oversized(), headers={"x-request-id": "order-7"})
+    refused = await gateway.send(chat(say("user", words(3000)), model="\ud800" * 900))
+    await eventually(lambda: len(gateway.events("request")) == 2)
+    lines = {line["id"]: line for line in gateway.events("request")}
+    first, second = (lines[each.headers["x-budget-id"]] for each in (trimmed, refused))
+    assert (first["client_request_id"], first["model"], first["shadow"]) == ("order-7", "gpt-4o", "trimmed")
+    assert ", ".join(f"{fate}={count}" for fate, count in first["hits"].items()) == trimmed.headers["x-budget-hits"]
+    assert (second["shadow"], len(second["model"]), "usd" in second) == ("refused", 100, False)
+    assert await gateway.metric("gateway_shadow_requests_total", outcome="refused") == 1

@@ -50,6 +50,7 @@ class UsageFile(Ledger):
     def __init__(self, path: Path) -> None:
         self.address = self._path = path
         self._db: sqlite3.Connection | None = None
+        self._posted: dict[str, int] = {}  # each tenant's last number
         self._opened_as: os.stat_result | None = None
 
     def open(self) -> None:
@@ -57,13 +58,12 @@ class UsageFile(Ledger):
             self._writable()
 
     def post(self, postings: Sequence[Posting]) -> list[dict[Period, Balance]]:
-        with self._explained(), self._writable() as db:  # a failure undoes all, so none can count twice
-            for posting in postings:
-                tenant = posting.tenant
-                db.executemany(_SPEND, [(p.ends, tenant, p.key, spent) for p, spent in posting.spent.items()])
-                db.executemany(_ADD_ROW, [(str(day), tenant, m, *sums) for (day, m), sums in posting.rows.items()])
-            if postings:
-                db.execute("DELETE FROM periods WHERE ends < ?", (time.time() - 86400,))
+        new = [posting for posting in postings if posting.number > self._posted.get(posting.tenant, 0)]
+        with self._explained():
+            with self._writable() as db:
+                for posting in new:
+                    _add(db, posting)
+            self._posted |= {posting.tenant: posting.number for posting in new}
             return [{period: _balance(db, posting.tenant, period) for period in posting.held} for posting in postings]
 
     def rows(self, first: date, last: date) -> Iterator[tuple[str, str, Sums]]:
@@ -137,6 +137,13 @@ class UsageFile(Ledger):
 
     def _error(self, cause: str) -> LedgerError:
         return LedgerError(f"cannot use the usage file {self._path}: {cause}")
+
+
+def _add(db: sqlite3.Connection, posting: Posting) -> None:
+    tenant = posting.tenant
+    db.executemany(_ADD_ROW, [(str(day), tenant, model, *sums) for (day, model), sums in posting.rows.items()])
+    db.executemany(_SPEND, [(period.ends, tenant, period.key, spent) for period, spent in posting.spent.items()])
+    db.execute("DELETE FROM periods WHERE ends < ?", (time.time() - 86400,))
 
 
 def _balance(db: sqlite3.Connection, tenant: str, period: Period) -> Balance:
