@@ -3,7 +3,6 @@
 import fnmatch
 import functools
 import re
-import threading
 import time
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
@@ -99,9 +98,9 @@ def known_window(model: str | None) -> int | None:
     return listed.context_window if listed else None
 
 
-def load_list_soon() -> None:
-    """Just after a server is ready, so that neither its start nor its first request waits for the import."""
-    threading.Timer(0.05, lambda: len(providers)).start()
+def load_list() -> None:
+    """Before a server is ready. Inside a request, the import would use up the time that its fit may take."""
+    len(providers)
 
 
 @functools.lru_cache(_REMEMBERED)

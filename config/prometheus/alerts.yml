@@ -94,6 +94,13 @@ groups:
             {{ $value | humanizePercentage }} of {{ $labels.tenant }}'s replies stop at the cap.
             Raise response_max_tokens.
 
+      - alert: GatewayUpstreamTruncates
+        expr: sum by (tenant) (rate(gateway_upstream_truncated_total[15m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The upstream seems to cut {{ $labels.tenant }}'s prompts in silence. Set context_window.
+
       - alert: GatewayQuotaNearlySpent
         # Each replica reports its last view of one shared count, so a sum would multiply it.
         expr: |

@@ -174,6 +174,8 @@ tests:
       - {series: 'gateway_shadow_requests_total{tenant="beta", outcome="trimmed"}', values: 0+9x40}
       - {series: 'gateway_requests_total{tenant="acme", outcome="refused", code="503"}', values: 0+1x40}
       - {series: 'gateway_requests_total{tenant="beta", outcome="unchanged", code="503"}', values: 0+1x40}
+      - {series: 'gateway_upstream_truncated_total{tenant="acme"}', values: 0+1x40}
+      - {series: 'gateway_upstream_truncated_total{tenant="beta"}', values: 0 1x40}
       - {series: 'gateway_usage_file_up{instance="a"}', values: 0x40}
       - {series: 'gateway_usage_file_up{instance="b"}', values: 0x9 1x30}
     alert_rule_test:
@@ -187,6 +189,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, tenant: acme}
             exp_annotations: {summary: Enforcing its budget would refuse 10% of acme's requests.}
+      - alertname: GatewayUpstreamTruncates
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: acme}
+            exp_annotations: {summary: The upstream seems to cut acme's prompts in silence. Set context_window.}
       - alertname: GatewayOverloaded
         eval_time: 40m
         exp_alerts:

@@ -5,7 +5,6 @@ import contextlib
 from collections.abc import AsyncIterator
 from typing import TextIO
 
-from gateway.prices import load_list_soon
 from gateway.proxy.accounts.books import Books
 from gateway.proxy.accounts.capture import Captures, check_capture_files
 from gateway.proxy.accounts.log import Log
@@ -42,7 +41,6 @@ class Service:
             async with Pool() as self.pool:
                 await self.adopt(self.snapshot)
                 self.started = True
-                load_list_soon()
                 yield
         finally:
             self.started = False

@@ -10,7 +10,7 @@ from gateway.config.models import DEFAULT, Config, TenantConfig
 from gateway.errors import ConfigError
 from gateway.fitting.model_budget import load_tokenizers
 from gateway.keys import digest_of
-from gateway.prices import Prices
+from gateway.prices import Prices, load_list
 from gateway.proxy.http.browsers import is_preflight
 from gateway.proxy.http.headers import KEY_HEADERS, key_in
 from gateway.proxy.http.routes import keys_in_query
@@ -38,6 +38,7 @@ class Snapshot:
         self._unknown_caller = self.tenants[DEFAULT] if config.serves_unknown_callers else None
         self._browser = _for_preflights(self.tenants)
         load_tokenizers(config)
+        load_list()
 
     def identify(self, request: web.BaseRequest) -> Tenant | None:
         """None for a caller that is not served. A key outranks the tenant header."""
