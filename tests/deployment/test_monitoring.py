@@ -33,6 +33,7 @@ TENANTS = {
     "acme": tenant("acme", quota={"tokens_per_minute": 10**7, "tokens_per_day": 10**8, "usd_per_month": 100}),
     "trial": tenant("trial", chat={"mode": "shadow"}),
     "small": tenant("small", quota={"tokens_per_day": 4000}),
+    "truncated": tenant("truncated", upstream="failing"),
     "stranded": tenant("stranded", upstream="failing"),
 }
 
@@ -43,7 +44,8 @@ async def served(start, start_redis, aiohttp_server, upstream):
     store, _ = await start_redis()
     echo = await aiohttp_server(create_echo_app())
     upstreams = {"default": {"url": f"http://127.0.0.1:{echo.port}"}, "failing": {"url": upstream.url}}
-    upstream.reply = answer({}, status=503)
+    replies = {"Bearer stranded": answer({}, status=503), "Bearer truncated": answer()}
+    upstream.reply = lambda request: replies[request.headers["authorization"]](request)
     return await start(server={"quota_store": store}, upstreams=upstreams, tenants=TENANTS)
 
 
