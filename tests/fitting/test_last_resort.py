@@ -4,7 +4,7 @@ import pytest
 
 from gateway import PromptTooLong, fit
 from tests.support.fitting import every_api, fates, fitted, messages_of
-from tests.support.requests import BUDGET, PROMPT_LIMIT, chat, hit, request, say, step, words
+from tests.support.requests import BUDGET, PROMPT_LIMIT, bearer, chat, hit, request, say, step, tenant, words
 from tests.support.scenes import budget, either_rooms, holds, loop, part, seen, talk
 
 CUT = {"long_question": "cut"}
@@ -219,6 +219,12 @@ def test_text_that_is_too_long_does_not_pass_beside_such_media():
 def test_media_that_is_not_sent_is_no_excuse():
     old = [say("user", UNMEASURED["chat"][:1]), *step("chat", "a", "Seen."), say("assistant", "A gate.")]
     assert refusal(chat(*old, say("user", words(3000)), model="gpt-5.5"))
+
+
+async def test_a_quota_does_not_refuse_what_the_guess_puts_over_the_budget(start):
+    gateway = await start(chat=BUDGET, tenants={"acme": tenant("gw-a", quota={"tokens_per_minute": 5000})})
+    body = chat(say("user", UNMEASURED["chat"][:1]), model="gpt-5.5")
+    assert (await gateway.send(body, headers=bearer("gw-a"))).status == 200
 
 
 def test_a_guess_does_not_take_the_replys_room():

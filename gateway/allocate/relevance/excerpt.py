@@ -70,10 +70,8 @@ def _asked(texts: Iterable[str]) -> dict[str, float]:
     """The terms at the ends of these texts, with their weights."""
     weighed = [(_IN_ALARMS, _ALARMS)]
     for text in texts:
-        for sentences in (
-            _SENTENCE.findall(text[:_ASKING].lstrip()),
-            _SENTENCE.findall(text[-_ASKING:].rstrip())[::-1],
-        ):
+        first, last = _SENTENCE.findall(text[:_ASKING].lstrip()), _SENTENCE.findall(text[-_ASKING:].rstrip())
+        for sentences in (first, last[::-1]):
             weighed += [(_IN_QUESTION if each[-1] in "?？؟" else _NEAR_END, each) for each in sentences]
             weighed += [(_IN_OUTER_SENTENCE, each) for each in sentences[:1]]
     return {term: weight for weight, sentence in sorted(weighed) for term in _terms(sentence)}

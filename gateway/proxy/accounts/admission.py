@@ -29,6 +29,9 @@ async def admit(books: Books, tenant: Tenant, figures: Figures) -> Reservation |
         raise Rejection(400, "model_not_priced", message)
     account = books.account(tenant.name)
     replies = min((_UNCAPPED_REPLY if figures.cap is None else figures.cap) * figures.replies, MOST_TOKENS)
-    reservation = reservation_for(account.now(quota), price, figures.forwarded_tokens, replies, order.sets_cap)
+    prompt = figures.forwarded_tokens
+    if figures.outcome != "shadow":  # it is over its limit only by a guess at the size of media
+        prompt = min(prompt, figures.tokens.limit or prompt)
+    reservation = reservation_for(account.now(quota), price, prompt, replies, order.sets_cap)
     await hold(reservation, account, books)
     return reservation
