@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from gateway.allocate.relevance.terms import matches, rarities, terms
+from gateway.allocate.relevance.terms import Asked, matches, rarities
 from gateway.prompt.turns import USER, Turn
 
 RECENT_SHARE = 1 / 3  # of both limits, before any exchange is recalled
@@ -50,8 +50,8 @@ def recall(history: Sequence[Candidate], question: str, room: int, most_turns: i
 
 def _matching(history: Sequence[Candidate], question: str) -> list[int]:
     """The exchanges worth recalling: the best first, and of equals the newer."""
-    asked = terms(question)
-    shared = [terms(_said(exchange)) & asked for exchange in history]
+    asked = Asked(question)
+    shared = [asked.found_in(_said(exchange)) for exchange in history]
     own = dict(enumerate(matches(shared, rarities(shared))))
     scores = {
         position: sum([share * own.get(position + offset, 0) for offset, share in NEARBY.items()])

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from itertools import chain
 
-from gateway.allocate.relevance.terms import matches, rarities, terms
+from gateway.allocate.relevance.terms import Asked, matches, rarities, terms
 
 # The weights of signals that each lie between 0 and 1. Measure a change with benchmarks/answers.py.
 OWN = 4.0  # the sentence matches the question
@@ -35,8 +35,8 @@ Sentence = tuple[int, int]  # the rank of its hit, and its position there
 
 def best_first(passages: Passages, question: str) -> list[Sentence]:
     """Every sentence, or none if the passages share no term with the question."""
-    asked = terms(question)
-    shared = [[terms(text) & asked for text in passage] for passage in passages]
+    asked = Asked(question)
+    shared = [[asked.found_in(text) for text in passage] for passage in passages]
     if not any(map(any, shared)):
         return []
     titles = [terms(passage[0][:TITLE_LENGTH]) if passage else set() for passage in passages]
@@ -51,7 +51,7 @@ def best_first(passages: Passages, question: str) -> list[Sentence]:
             if not given.issuperset(_DIGITS.findall(passages[rank][position])):
                 scores[rank, position] += NUMBER
     leads = heapq.nlargest(LEADS, sentences, key=scores.__getitem__)
-    hops = _hops([(rank, terms(passages[rank][position]) - asked) for rank, position in leads], titles)
+    hops = _hops([(rank, terms(passages[rank][position]) - asked.terms) for rank, position in leads], titles)
     sentences.sort(key=lambda sentence: scores[sentence] + HOP * hops[sentence[0]], reverse=True)
     return _repeats_last(sentences, passages)
 

@@ -25,23 +25,38 @@ _IDEOGRAPH = re.compile(f"[{_HAN}]")
 # To `re` the vowel signs of Indic scripts are no letters.
 _SIGNS = "".join([sign for sign in map(chr, range(0x900, 0xE00)) if unicodedata.category(sign).startswith("M")])
 _WORD = re.compile(rf"[\w{_SIGNS}]+")
+_ASCII_WORDS = {code: chr(code).lower() if chr(code).isalnum() else " " for code in range(128)}
 # A question often goes without the accents and the Hebrew or Arabic vowel points that a passage has.
 _ACCENT = re.compile("[\u0300-\u036f\u05b0-\u05bd\u0640\u064b-\u065f]")
 _ARABIC_ARTICLE = re.compile(r"\bال(?=\w\w)")
+_MOST_LOOKED_FOR = 200
 _SLICE = 1000  # characters; normalising takes quadratic time on a long run of accents
 
 
 def terms(text: str) -> set[str]:
     """The stems of its words, pairs of characters where a script has no spaces, and each Han character."""
-    found: set[str] = set()
+    text = _plain(text)
+    found = set(_stems(text))
     if not text.isascii():
-        text = "".join([_plain(text[start : start + _SLICE]) for start in range(0, len(text), _SLICE)])
         for run in _RUN.findall(text):
             found.update(map(add, run, run[1:]) if len(run) > 1 else run)
         found.update(_IDEOGRAPH.findall(text))
-        text = _RUN.sub(" ", text)
-    found.update([word[:STEM] for word in _WORD.findall(text.casefold().replace("_", " ")) if word not in STOP_WORDS])
     return found
+
+
+class Asked:
+    """A question's terms. To look for a few in a text is much quicker than to list all the terms of that text."""
+
+    def __init__(self, question: str) -> None:
+        self.terms = terms(question)
+        self._unspaced = [term for term in self.terms if _RUN.match(term)]
+
+    def found_in(self, text: str) -> set[str]:
+        if len(self._unspaced) > _MOST_LOOKED_FOR:
+            return terms(text) & self.terms
+        text = _plain(text)
+        found = {term for term in self._unspaced if term in text}
+        return found | self.terms.intersection(_stems(text)) if len(self._unspaced) < len(self.terms) else found
 
 
 def rarities(texts: Sequence[Set[str]]) -> dict[str, float]:
@@ -58,6 +73,18 @@ def matches(texts: Sequence[Set[str]], weights: Mapping[str, float]) -> list[flo
     return [total / best for total in sums]
 
 
+def _stems(text: str) -> list[str]:
+    if text.isascii():
+        words = text.translate(_ASCII_WORDS).split()
+    else:
+        words = _WORD.findall(_RUN.sub(" ", text).casefold().replace("_", " "))
+    return [word[:STEM] for word in words if word not in STOP_WORDS]
+
+
 def _plain(text: str) -> str:
+    if text.isascii():
+        return text
+    if len(text) > _SLICE:
+        return "".join([_plain(text[start : start + _SLICE]) for start in range(0, len(text), _SLICE)])
     unaccented = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
-    return unicodedata.normalize("NFC", _ARABIC_ARTICLE.sub("", unaccented))
+    return unicodedata.normalize("NFC", _ARABIC_ARTICLE.sub("", unaccented) if "ال" in unaccented else unaccented)
