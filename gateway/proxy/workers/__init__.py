@@ -4,7 +4,7 @@ from collections.abc import Callable
 from time import perf_counter
 
 from gateway.proxy.http.body import LARGE_BYTES
-from gateway.proxy.workers.pool import Pool
+from gateway.proxy.workers.pool import WorkerPool
 from gateway.proxy.workers.time_limit import Overran, TimeLimit
 
 SMALL_BYTES = 2**15  # up to this, a request is always tried on the event loop
@@ -21,7 +21,7 @@ class Workers:
     """
 
     def __init__(self, memory_limit: Callable[[], int]) -> None:
-        self._pool = Pool(memory_limit)
+        self._pool = WorkerPool(memory_limit)
         self._time_limit = TimeLimit()
         self._spent_until: dict[str, float] = {}  # by tenant: the moment from which it has been earning
 

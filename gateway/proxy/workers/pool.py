@@ -14,7 +14,7 @@ _LOOK_SECONDS = 0.02
 _IDLE_SECONDS = 600
 
 
-class Pool:
+class WorkerPool:
     def __init__(self, memory_limit: Callable[[], int]) -> None:
         self._memory_limit = memory_limit
         self._turns = Allowance("too many large requests are waiting to be fitted", _PROCESSES, _MOST_WAITING)

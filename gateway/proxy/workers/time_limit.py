@@ -16,7 +16,7 @@ class Overran(BaseException):
 
 
 class TimeLimit:
-    _deadline: ClassVar[float | None] = None  # in the main thread's CPU time
+    _deadline: ClassVar[float] = 0  # in the main thread's CPU time
 
     def __init__(self) -> None:
         self._is_installed = False
@@ -38,17 +38,22 @@ class TimeLimit:
         TimeLimit._deadline = thread_time() + seconds
         signal.setitimer(signal.ITIMER_VIRTUAL, seconds, _LOOK_AGAIN_SECONDS)
         try:
-            return work()
+            return _breakable(work)
         finally:
-            TimeLimit._deadline = None
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
     @staticmethod
     def _on_signal(number: int, frame: FrameType | None) -> None:
-        # The timer also counts other threads' time. And an import that is broken off would never get to its end.
-        if TimeLimit._deadline is None or thread_time() < TimeLimit._deadline:
+        """It comes again until the work has ended, since a finaliser that it lands in swallows the exception."""
+        if thread_time() < TimeLimit._deadline:  # the timer also counts other threads' time
             return
-        if not any([each.f_globals.get("__name__") == "importlib._bootstrap" for each, _ in walk_stack(frame)]):
-            TimeLimit._deadline = None
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-            raise Overran
+        for caller, _ in walk_stack(frame):
+            if caller.f_globals.get("__name__") == "importlib._bootstrap":  # a broken import would never get done
+                return
+            if caller.f_code is _breakable.__code__:
+                raise Overran
+
+
+def _breakable[T](work: Callable[[], T]) -> T:
+    """Marks the stack, so that nothing but the work is ever broken off."""
+    return work()
