@@ -80,6 +80,7 @@ def load_tokenizers(config: Config) -> None:
     layers = [config.chat, *config.models.values()]
     layers += [layer for tenant in config.tenants.values() for layer in (tenant.chat, *tenant.models.values())]
     for layer in layers:
+        finder_for(layer.layouts)  # compiling its patterns would take a first request longer than its fit may
         if layer is config.chat or "tokenizer" in layer.model_fields_set:
             counter_for(UNKNOWN.encoding if layer.tokenizer == AUTO else layer.tokenizer, layer.runes_per_token)
 

@@ -60,6 +60,6 @@ class ConfigFile:
             new = service.snapshot.server
             moved = (new.listen, new.admin_listen) != (old.listen, old.admin_listen)
             result, details = "success", {"warning": "a new listen address takes a restart"} if moved else {}
-        service.metrics.reloads(result).inc()
+        service.metrics.reloads[result] += 1
         service.metrics.config_current.set(result == "success")
         service.log.write({"event": "reload", "result": result, **details})

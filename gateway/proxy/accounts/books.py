@@ -13,7 +13,7 @@ from gateway.proxy.accounts.ledger import ledger_of
 from gateway.proxy.accounts.ledger.base import Ledger, LedgerError
 from gateway.proxy.accounts.log import Log
 
-_PAUSE_SECONDS = 0.4  # between two writes that nobody waits for
+_PAUSE_SECONDS = 0.75  # between two writes that nobody waits for: a kill must lose less than a second
 _REFRESH_SECONDS = 1
 # Requests wait two seconds for a store that does not even fail, as when its name does not resolve.
 # Counted in ticks, since a busy event loop stretches those.

@@ -35,7 +35,7 @@ def charge_for(entry: Entry) -> Charge | None:
     if max(figures_of_usage := astuple(usage)) > MOST_TOKENS:
         usage = Usage(*(min(each, MOST_TOKENS) for each in figures_of_usage))
     order = figures.order if figures else _UNREAD
-    price = entry.tenant.price_of(order.model, order.service_tier)
+    price = entry.reservation.price if entry.reservation else entry.tenant.price_of(order.model, order.service_tier)
     return Charge(usage, price, price.cost(usage), not billed)
 
 

@@ -1,10 +1,11 @@
 """Prometheus metrics. Label values come from the config or from fixed sets, never from a request."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from gateway.proxy.accounts.books import Books
@@ -20,13 +21,14 @@ _UPSTREAM_SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300
 
 
 class Metrics:
-    """Each attribute takes the label values and gives that series."""
+    """A counter is a dict by label values. A histogram takes its label's value and gives that series."""
 
     def __init__(self, snapshot: Callable[[], Snapshot], books: Books, in_flight: Callable[[], float]) -> None:
         self.registry = registry = CollectorRegistry()
 
-        def counter(name: str, meaning: str, *labels: str) -> Callable[..., Counter]:
-            return functools.cache(Counter(f"gateway_{name}", meaning, labels, registry=registry).labels)
+        def counter(name: str, meaning: str, *labels: str) -> defaultdict[object, float]:
+            registry.register(collector := _Counter(f"gateway_{name}", meaning, labels))
+            return collector.sums
 
         def histogram(name: str, meaning: str, label: str, buckets: Iterable[float]) -> Callable[..., Histogram]:
             metric = Histogram(f"gateway_{name}", meaning, [label], buckets=tuple(buckets), registry=registry)
@@ -53,47 +55,59 @@ class Metrics:
         self.config_current.set(1)
         Gauge("gateway_requests_in_flight", "Requests being served.", registry=registry).set_function(in_flight)
         for result in ("success", "failure"):
-            self.reloads(result)
+            self.reloads[result] = 0
         ProcessCollector(registry=registry)
         registry.register(_QuotaCollector(snapshot, books))
 
     def count(self, entry: Entry, charge: Charge | None) -> None:
         """Moves every series that a request bears on."""
         tenant, figures = entry.tenant_name, entry.figures
-        self.requests(tenant, entry.api_name, entry.outcome, entry.status).inc()
+        self.requests[tenant, entry.api_name, entry.outcome, entry.status] += 1
         if figures:
             self.fit_seconds(entry.api_name).observe(figures.seconds)
             if entry.forwarded:
                 self._count_fit(tenant, figures)
-        if charge and charge.price.is_known:
-            self.cost(tenant, charge.price.label).inc(charge.usd)
-        elif charge:
-            self.cost(tenant, charge.price.label)
-            self.unpriced(tenant).inc()
+        if charge:
+            self.cost[tenant, charge.price.label] += charge.usd
+            self.unpriced[tenant] += not charge.price.is_known
         if entry.answer and entry.tenant:
             self.first_byte_seconds(entry.tenant.upstream.name).observe(entry.answer.first_byte_seconds)
         if entry.relay and (reader := entry.relay.usage_reader):
             usage = reader.finish()
-            self.replies_capped(tenant).inc(reader.capped)
+            self.replies_capped[tenant] += reader.capped
             if entry.was_truncated:
-                self.truncated(tenant).inc()
-            self.upstream_tokens(tenant, "prompt").inc(usage.prompt)
-            self.upstream_tokens(tenant, "cached").inc(usage.cached)
-            self.upstream_tokens(tenant, "cache_write").inc(usage.cache_write)
-            self.upstream_tokens(tenant, "completion").inc(usage.completion)
+                self.truncated[tenant] += 1
+            self.upstream_tokens[tenant, "prompt"] += usage.prompt
+            self.upstream_tokens[tenant, "cached"] += usage.cached
+            self.upstream_tokens[tenant, "cache_write"] += usage.cache_write
+            self.upstream_tokens[tenant, "completion"] += usage.completion
             if usage.prompt and figures and figures.forwarded_tokens:
                 self.count_ratio(figures.tokenizer).observe(usage.prompt / figures.forwarded_tokens)
 
     def _count_fit(self, tenant: str, figures: Figures) -> None:
-        self.prompt_tokens(tenant, "received").inc(figures.tokens.before)
-        self.prompt_tokens(tenant, "forwarded").inc(figures.forwarded_tokens)
+        self.prompt_tokens[tenant, "received"] += figures.tokens.before
+        self.prompt_tokens[tenant, "forwarded"] += figures.forwarded_tokens
         if figures.shadow_outcome:
-            self.shadow_requests(tenant, figures.shadow_outcome).inc()
-            self.shadow_tokens(tenant).inc(max(figures.tokens.before - figures.tokens.after, 0))
+            self.shadow_requests[tenant, figures.shadow_outcome] += 1
+            self.shadow_tokens[tenant] += max(figures.tokens.before - figures.tokens.after, 0)
         for (kind, action), count in figures.tally.items():
-            self.items(tenant, kind, action).inc(count)
+            self.items[tenant, kind, action] += count
         for key in figures.reasons:
-            self.limits(tenant, key).inc()
+            self.limits[tenant, key] += 1
+
+
+class _Counter(Collector):
+    """A request moves a dozen series, and the library's own counter takes a lock and three calls for each."""
+
+    def __init__(self, name: str, meaning: str, labels: tuple[str, ...]) -> None:
+        self._family = functools.partial(CounterMetricFamily, name, meaning, labels=labels)
+        self.sums: defaultdict[object, float] = defaultdict(float)
+
+    def collect(self) -> Iterable[Metric]:
+        family = self._family()
+        for key, value in self.sums.copy().items():  # this runs in a thread
+            family.add_metric([str(label) for label in (key if isinstance(key, tuple) else [key])], value)
+        return [family]
 
 
 class _QuotaCollector(Collector):

@@ -18,6 +18,7 @@ _FINAL = {"x-should-retry": "false", "retry-after-ms": "0"}
 
 class Reservation(Struct, frozen=True):
     moment: Moment
+    price: Price
     usage: Usage
     holds: list[tuple[Count, int, int]]  # each count, its limit, and what is held of it
 
@@ -34,8 +35,9 @@ def reservation_for(moment: Moment, price: Price, prompt: int, replies: int, own
             if each := per_token if count.period.measure == "usd" else 1:
                 replies = min(replies, int(limit // 4 // each))
     usage = Usage(prompt, completion=replies)
-    amounts = {"tokens": prompt + replies, "usd": round(price.cost(usage) * NANO)}
-    return Reservation(moment, usage, [(count, limit, amounts[count.period.measure]) for count, limit in moment.limits])
+    tokens, nanos = prompt + replies, round(price.cost(usage) * NANO)
+    holds = [(count, limit, nanos if count.period.measure == "usd" else tokens) for count, limit in moment.limits]
+    return Reservation(moment, price, usage, holds)
 
 
 async def hold(reservation: Reservation, account: Account, books: Books) -> None:

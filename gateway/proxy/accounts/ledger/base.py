@@ -1,5 +1,6 @@
 """The interface of a ledger. Its methods block, so the server calls them in a thread."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import ClassVar, NamedTuple
@@ -25,7 +26,7 @@ class Sums(NamedTuple):
     estimated_requests: int = 0
 
     def plus(self, other: Sums) -> Sums:
-        return Sums(*map(int.__add__, self, other))
+        return Sums._make(map(operator.add, self, other))
 
 
 class Posting(Struct):
