@@ -28,6 +28,7 @@ _PART_OF_A_PROMPT = re.compile(
     r"system(_?(prompt|message|instructions?))?|instructions|tools|functions|tool_?(definitions|schemas)|(chat_?)?history",
     re.IGNORECASE,
 )
+_CAPTURE_KEYS = {"capture", "tenant", "request"}
 _OWN_TOOLS = "tool_choice"  # which may list some of the request's
 
 
@@ -36,15 +37,14 @@ def request_in(data: bytes | None) -> LoggedRequest | None:
     if data is None:
         raise BadRequest("it is longer than max_body_bytes")
     record = wire.read_request(data)
-    request = _captured(record) if type(record.get("capture")) is int else _unwrapped(record, None, "")
+    request = _captured(record) if record.keys() >= _CAPTURE_KEYS else _unwrapped(record, None, "")
     return replace(request, time=request.time or time_of(record)) if request else None
 
 
 def _captured(record: Json) -> LoggedRequest:
-    if record["capture"] > capture.VERSION:
-        raise ConfigError(
-            f"the capture is of version {record['capture']}, which a newer gateway wrote; upgrade this one"
-        )
+    # A tool that rewrote the file may have made the number a string or a float.
+    if (version := wire.amount(wire.parsed(wire.compact(record["capture"]).strip('"')))) > capture.VERSION:
+        raise ConfigError(f"the capture is of version {version}, which a newer gateway wrote; upgrade this one")
     if not isinstance(body := record.get("request"), dict):
         raise BadRequest("what the caller sent was not a JSON object in UTF-8")
     if not (routes := _routes_in(record)):

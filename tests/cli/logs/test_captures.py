@@ -58,3 +58,8 @@ async def test_explain_gives_a_captured_requests_dry_run(start, command, budget,
 )
 def test_a_request_that_cannot_be_explained(mistake, saved, budget, record, cause):
     assert cause in mistake("explain", "--id", "1a", saved(log(record)), *budget())
+
+
+@pytest.mark.parametrize("version", [1.0, "1"])
+def test_a_capture_that_a_tool_rewrote_keeps_its_tenants(totals, version):
+    assert list(totals(log(captured(oversized(), capture=version)))["tenants"]) == ["acme"]

@@ -110,6 +110,13 @@ def test_whatever_is_sent_makes_one_line_with_the_gateways_own_fields(body):
     assert record["request"] == body.decode("utf-8-sig", "replace") or record["request"] == json.loads(body)
 
 
+@given(st.integers(0, 120))
+def test_a_key_is_masked_wherever_a_search_ends(shift):
+    text = " " * (capture._SEARCHED_BYTES - shift)
+    masked = capture._without_keys(json.dumps({"a": text, "api_key": "secret", "b": new_key()}).encode())
+    assert json.loads(masked) == {"a": text, "api_key": "[key]", "b": "[key]"}
+
+
 def test_half_an_emoji_is_kept_as_json(file):
     body = chat(say("user", "Half \ud83d"))
     written(file, json.dumps(body).encode())
