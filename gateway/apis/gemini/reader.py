@@ -24,6 +24,7 @@ _SPEAKERS = SPEAKERS | dict.fromkeys(("model", "Model", "MODEL"), SPEAKERS["assi
 _SCHEMA_KEYS = ("responseSchema", "responseJsonSchema", "responseFormat")
 # What the provider ran by itself: 1 for a call, and -1 for its result.
 _SERVER_TOOLS = {"executableCode": 1, "codeExecutionResult": -1, "toolCall": 1, "toolResponse": -1}
+_NO_PART = object()
 _CALL_FIELDS = frozenset(("name", "args", "id"))
 _CALL_KEYS, _RESULT_KEYS = ("functionCall", "function_call"), ("functionResponse", "function_response")
 # What nearly every part is, by its keys in their order.
@@ -82,13 +83,14 @@ class GeminiReader(Reader):
     def _read_contents(self, contents: list[Json], *, in_list: bool) -> None:
         turns = self.turns
         for index, content in enumerate(contents):
-            name, parts, at = content.get("role") or "", content.get("parts"), ("contents", index)[: 1 + in_list]
+            name, parts = content.get("role") or "", content.get("parts")
+            at = ("contents", index) if in_list else ("contents",)
             role, place = _SPEAKERS.get(name, UNKNOWN_SPEAKER) if type(name) is str else UNKNOWN_SPEAKER
             if role is ANSWER:
                 self._open_calls.begin_step()
             turn = None
-            if type(parts) is list and 0 < len(parts) <= 2 and type(last := parts[-1]) is dict:
-                turn = self._usual_turn(index, parts, _USUAL_PARTS.get(tuple(last)), at, role, place)
+            if in_list and type(parts) is list and 0 < (size := len(parts)) <= 2 and type(last := parts[-1]) is dict:
+                turn = self._usual_turn(at, index, role, place, parts[0] if size == 2 else _NO_PART, last)
             turn = turn or self._any_turn(index, parts, at, role, place)
             if self._signatures and turn.role is USER and turns[-1].role is ANSWER:
                 self._signatures.clear()  # those of finished exchanges are not billed
@@ -96,25 +98,23 @@ class GeminiReader(Reader):
                 turn.pin = Pin.NEEDED  # its call is in the cache
             turns.append(turn)
 
-    def _usual_turn(
-        self, index: int, parts: list[Any], kind: str | None, at: Path, role: Role, place: Place | None
-    ) -> Turn | None:
+    def _usual_turn(self, at: Path, index: int, role: Role, place: Place | None, first: Any, last: Json) -> Turn | None:
         """A text, a result, or a call with or without a text before it. Takes half the time that `_any_turn` does."""
-        first, last = parts[0], parts[-1]
-        if len(parts) == 1 and kind == "text" and type(text := last["text"]) is str:
-            turn = self.turn(index, role, text, path := (*at, "parts", 0, "text"), place, _FRAMING)
+        kind, is_alone = _USUAL_PARTS.get(tuple(last)), first is _NO_PART
+        if is_alone and kind == "text" and type(text := last["text"]) is str:
+            turn = self.turn(index, role, text, path := ("contents", index, "parts", 0, "text"), place, _FRAMING)
             return self.from_user(turn, text, path) if role is USER else turn
         if kind is None or type(function := last[kind]) is not dict:
             return None
-        if len(parts) == 1 and kind in _RESULT_KEYS:
-            result, framing = self._read_result(function, (*at, "parts", 0, kind))
+        if is_alone and kind in _RESULT_KEYS:
+            result, framing = self._read_result(function, ("contents", index, "parts", 0, kind))
             return Turn(at, _FRAMING + framing + result.tokens, index, RESULT, (), (result,))
         if role is not ANSWER or kind not in _CALL_KEYS:
             return None
-        if len(parts) == 1:
+        if is_alone:
             turn = Turn(at, _FRAMING, index, CALL)
         elif type(first) is dict and len(first) == 1 and type(text := first.get("text")) is str:
-            turn = self.turn(index, CALL, text, (*at, "parts", 0, "text"), None, _FRAMING)
+            turn = self.turn(index, CALL, text, ("contents", index, "parts", 0, "text"), None, _FRAMING)
         else:
             return None
         turn.tokens += self._call_tokens(function)

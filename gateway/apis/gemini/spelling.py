@@ -32,7 +32,9 @@ def keys_of(members: Json) -> dict[str, str]:
 
 def in_camel_case(value: Any) -> Json:
     """An object's members under their names in camelCase. Any other value has none. Raises BadRequest."""
-    return {name: value[key] for name, key in keys_of(value).items()} if type(value) is dict else {}
+    if type(value) is not dict:
+        return {}
+    return {name: value[key] for name, key in keys_of(value).items()} if "_" in "".join(value) else value
 
 
 def _camel(key: str) -> str:
