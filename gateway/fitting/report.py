@@ -9,6 +9,7 @@ from msgspec import Struct
 from gateway.allocate import Action, Decision
 from gateway.apis.base.edits import Repair
 from gateway.fitting.model_budget import ModelBudget
+from gateway.fitting.server_window import ServersBudget
 from gateway.fitting.trim import Trim
 from gateway.layouts import matching_presets
 from gateway.prompt.arrange import Prompt
@@ -25,6 +26,7 @@ Kind = Literal["hit", "turn", "tool_result"]
 Tally = dict[tuple[Kind, Action], int]
 
 _MOST_LINES_FOR_PRESETS = 10_000  # the search is only a hint, and reads the text once for each preset
+_SERVERS_WINDOW = "Ollama's window, with num_ctx or OLLAMA_CONTEXT_LENGTH"
 _PINNED_NAMES = {SYSTEM: "system text", USER: "question"}
 
 
@@ -79,10 +81,13 @@ class Report:
         pinned |= {"stubs of their results": prompt.stub_tokens(), **fixed}
         pinned["stubs of earlier turns"] = max(prompt.pinned_tokens + prompt.stub_tokens() - sum(pinned.values()), 0)
         itemised = ", ".join(f"{name} {budget.billed(tokens)}" for name, tokens in pinned.items() if tokens)
+        limit = f"the gateway's {budget.limits.prompt_key}"
+        if isinstance(budget.keys, ServersBudget) and budget.limits.prompt_key == "context_window":
+            limit = _SERVERS_WINDOW
         sentences = [
             opening,
             f"These tokens cannot be cut: {itemised}.",
-            f"Shorten them, or raise the gateway's {budget.limits.prompt_key}.",
+            f"Shorten them, or raise {limit}.",
         ]
         if not prompt.hits:
             sentences.append("No hits (retrieved passages) were recognised.")

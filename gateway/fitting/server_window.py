@@ -11,6 +11,10 @@ _LIMITS = (
 _SAFETY_SHARE = 4  # the margin takes at most a quarter of the window
 
 
+class ServersBudget(Budget):
+    """One whose `context_window` is the server's, which no key of the gateway's can raise."""
+
+
 def sets_limits(budget: Budget) -> bool:
     return budget.mode != "off" and any([getattr(budget, key) is not None for key in _LIMITS])
 
@@ -25,4 +29,4 @@ def within_server_window(budget: Budget, window: int) -> Budget:
         keys["prompt_safety_tokens"] = safety = min(budget.prompt_safety_tokens or 0, window // _SAFETY_SHARE)
         if budget.response_max_tokens:
             keys["response_max_tokens"] = min(budget.response_max_tokens, max((window - safety) // 2, 1))
-    return budget.model_copy(update=keys)
+    return ServersBudget.model_construct(budget.model_fields_set | keys.keys(), **dict(budget) | keys)

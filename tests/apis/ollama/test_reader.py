@@ -1,6 +1,6 @@
 import pytest
 
-from gateway import BadRequest, Budget, fit
+from gateway import BadRequest, Budget, PromptTooLong, fit
 from tests.support.native import PIXEL
 from tests.support.requests import exchanges, say, words
 
@@ -75,3 +75,9 @@ def test_results_are_paired_with_their_calls_by_name_or_else_in_order(named):
 def test_num_ctx_is_the_window_of_any_budget(keys, limit, cap):
     report = fitted(*exchanges(40, 50), say("user", "Why?"), fields={"options": {"num_ctx": 2048}}, **keys).report
     assert (report.tokens.limit, report.cap, report.outcome) == (limit, cap, "trimmed" if limit else "unchanged")
+
+
+def test_a_refusal_names_the_servers_window_where_that_is_the_limit():
+    for total, remedy in ((9000, "raise Ollama's window"), (900, "raise the gateway's input_max_tokens")):
+        with pytest.raises(PromptTooLong, match=remedy):
+            fitted(say("user", words(3000)), fields={"options": {"num_ctx": 2048}}, input_max_tokens=total)
