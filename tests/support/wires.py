@@ -16,14 +16,14 @@ async def connected(url):
 
 
 @contextlib.asynccontextmanager
-async def raw_server(handle):
+async def raw_server(handle, ssl=None):
     """Gives the URL of a server that calls `handle(reader, writer)` for each connection."""
 
     async def guarded(reader, writer):
         with contextlib.suppress(ConnectionError, asyncio.IncompleteReadError), contextlib.closing(writer):
             await handle(reader, writer)
 
-    server = await asyncio.start_server(guarded, "127.0.0.1", 0)
+    server = await asyncio.start_server(guarded, "127.0.0.1", 0, ssl=ssl)
     with contextlib.closing(server):
         yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
 

@@ -1,6 +1,7 @@
 """A private certificate authority and an outbound proxy."""
 
 import asyncio
+import io
 import ssl
 
 import pytest
@@ -8,7 +9,7 @@ import trustme
 
 from gateway import ConfigError
 from tests.support.requests import oversized
-from tests.support.upstream import Upstream
+from tests.support.upstream import Upstream, answer
 from tests.support.wires import connected, raw_server
 
 
@@ -19,6 +20,7 @@ async def private(aiohttp_server, tmp_path):
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     upstream.url = f"https://127.0.0.1:{(await aiohttp_server(upstream.app, ssl=context)).port}"
     upstream.ca_file = str(tmp_path / "ca.pem")
+    upstream.context = context
     return upstream
 
 
@@ -33,7 +35,7 @@ def forward_proxy(monkeypatch):
         while data := await source.read(2**16):
             sink.write(data)
 
-    def to(upstream):
+    def to(upstream, context=None):
         async def handle(reader, writer):
             heads.append(await reader.readuntil(b"\r\n\r\n"))
             async with connected(upstream.url) as (far_reader, far_writer):
@@ -43,7 +45,7 @@ def forward_proxy(monkeypatch):
                     far_writer.write(heads[-1])
                 await asyncio.gather(pump(reader, far_writer), pump(far_reader, writer))
 
-        return raw_server(handle)
+        return raw_server(handle, context)
 
     return to, heads
 
@@ -87,3 +89,41 @@ async def test_a_proxy_that_cannot_be_used_stops_the_start(start, forward_proxy,
     with pytest.raises(ConfigError, match="HTTP_PROXY") as refused:
         await start()
     assert "secret" not in str(refused.value)
+
+
+@pytest.mark.parametrize("path", ["/v1/chat/completions", "/v1/files"])
+async def test_a_large_body_crosses_tls_whole(spawn, config_for, private, path):
+    data = b'{"messages": [], "max_tokens": 1}' + b" " * 2**22
+    private.reply = answer(data)
+    gateway = await spawn(config_for({"url": private.url, "ca_file": private.ca_file}))
+    assert await (await gateway.open(io.BytesIO(data), path)).read() == private.last.data == data
+
+
+async def test_an_upstream_is_found_by_its_name(start, upstream):
+    gateway = await start(provider={"url": upstream.url.replace("127.0.0.1", "localhost")})
+    assert [each.status for each in await asyncio.gather(*(gateway.send(oversized()) for _ in range(3)))] == [200] * 3
+
+
+async def test_a_certificate_for_another_name_is_refused(start, private):
+    gateway = await start(provider={"url": private.url.replace("127.0.0.1", "localhost"), "ca_file": private.ca_file})
+    assert ((await gateway.send(oversized())).status, private.arrivals) == (502, [])
+
+
+async def test_a_refused_tunnel_is_a_502(start, private, forward_proxy, monkeypatch):
+    async def refuse(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 407 Log in\r\nContent-Length: 2\r\n\r\nno")
+
+    async with raw_server(refuse) as url:
+        monkeypatch.setenv("https_proxy", url)
+        response = await (await start(provider={"url": private.url})).send(oversized())
+    assert (response.status, "TunnelRefused" in await response.text()) == (502, True)
+
+
+async def test_the_proxy_may_itself_speak_tls(spawn, config_for, private, forward_proxy, monkeypatch):
+    to, heads = forward_proxy
+    async with to(private, private.context) as url:
+        monkeypatch.setenv("https_proxy", url.replace("http", "https"))
+        gateway = await spawn(config_for({"url": private.url, "ca_file": private.ca_file}))
+        assert [(await gateway.send(oversized())).status for _ in range(2)] == [200, 200]
+    assert len(heads) == 1

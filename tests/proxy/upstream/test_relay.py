@@ -1,9 +1,12 @@
 import asyncio
+import io
 import json
 
 import aiohttp
 import pytest
+from aiohttp import web
 
+from gateway import create_app
 from tests.support.gateways import eventually, free_port
 from tests.support.requests import PATHS, chat, oversized, say
 from tests.support.upstream import ABORT, answer, stream
@@ -122,3 +125,37 @@ async def test_other_routes_pass_as_they_are(start, upstream):
     upstream.reply = answer(b"12345")
     assert (await gateway.send(None, "/v1/models", "HEAD")).headers["content-length"] == "5"
     assert await gateway.metric("gateway_requests_total", api="other", outcome="relayed") == 2
+
+
+async def test_a_client_that_falls_behind_gets_every_byte(start, upstream):
+    pieces = [bytes([number]) * 2**17 for number in range(200)]
+    upstream.reply = stream(*pieces)
+    async with (await start()).open(HELLO) as response:
+        for piece in pieces:
+            assert await response.content.readexactly(len(piece)) == piece
+        assert await response.content.read() == b""
+
+
+async def test_a_host_application_that_cancels_no_handler_still_stops_the_upstream(config_for, upstream, http):
+    async def endless(request):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        try:
+            while True:
+                await response.write(EVENT)
+                await asyncio.sleep(0)
+        finally:
+            upstream.abandoned.set()
+
+    upstream.reply, host = endless, web.Application()
+    host.add_subapp("/llm", create_app(config_for(), io.StringIO()))
+    runner = web.AppRunner(host)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        response = await http.post(f"http://127.0.0.1:{runner.addresses[0][1]}/llm{PATHS['chat']}", json=HELLO)
+        await response.content.readexactly(len(EVENT))
+        response.close()
+        await asyncio.wait_for(upstream.abandoned.wait(), 20)
+    finally:
+        await runner.cleanup()

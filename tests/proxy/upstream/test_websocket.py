@@ -34,6 +34,15 @@ async def test_messages_and_the_close_pass_both_ways(start, upstream, http):
     assert (upstream.last.target, upstream.last.headers["authorization"]) == ("/v1/realtime?model=m", "Bearer sk-own")
 
 
+async def test_the_handshake_has_the_requests_id(start, upstream, http):
+    upstream.reply, gateway = echo, await start()
+    upgrade = {"connection": "upgrade", "upgrade": "websocket", "sec-websocket-version": "13"}
+    async with http.get(gateway.url + "/v1/realtime", headers=upgrade | {"sec-websocket-key": "A" * 22 + "=="}) as got:
+        assert got.status == 101
+    [line] = await eventually(lambda: gateway.events("request"))
+    assert got.headers["x-budget-id"] == line["id"]
+
+
 async def test_the_clients_close_reaches_the_upstream(spawn, config_for, upstream, http):
     received = asyncio.Queue()
 
