@@ -3,10 +3,12 @@
 import math
 
 from tests.promises.cases import Case, for_any_case, for_any_forwarded_case, loses_bound_thinking
-from tests.support.anatomy import TURNS_KEY, hits_in
+from tests.support.anatomy import TURNS_KEY, hits_in, parts_of
 from tests.support.changes import CAP_FIELDS
 from tests.support.pinned import RESULT_STUB, pinned_size
 from tests.support.recount import Recount
+
+_SMALLEST_IMAGE = 3
 
 
 def spoken(anatomy):
@@ -19,10 +21,19 @@ def stubs(anatomy):
     return RESULT_STUB * sum(len(message.results) for message in anatomy.newest_step)
 
 
+def guessed(case):
+    """Once all else is trimmed, a guess at the size of an image may pass the limit. Others are drawn at low detail."""
+    recount, sent = case.recount, case.sent
+    if recount.memory or recount.context > recount.billed(stubs(sent)):
+        return 0
+    parts = [part for message in sent.pinned for part in parts_of(message.raw.get("content"))]
+    return sum(part.get("type") == "image" for part in parts) * (recount.image - _SMALLEST_IMAGE)
+
+
 @for_any_forwarded_case
 def test_the_recount_is_within_every_token_limit(case):
     recount, limit = case.recount, lambda key: case.budget.get(key, math.inf)
-    assert recount.prompt <= case.prompt_limit
+    assert recount.prompt <= case.prompt_limit + guessed(case)
     if not case.sent.stored:  # results of stored calls must be sent, wherever they stand
         assert recount.context <= max(limit("context_max_tokens"), recount.billed(stubs(case.sent)))
         assert recount.memory <= limit("memory_max_tokens")
@@ -33,7 +44,7 @@ def test_the_reported_counts_are_the_recounts(case):
     tokens, recounts = case.fitted.report.tokens, (Recount(case.received, case.budget), case.recount)
     for count, recount in zip((tokens.before, tokens.after), recounts, strict=True):
         assert recount.prompt <= count <= recount.prompt + recount.doubt
-    assert tokens.after <= case.prompt_limit
+    assert tokens.after <= case.prompt_limit + guessed(case)
 
 
 @for_any_forwarded_case

@@ -54,6 +54,7 @@ class Recount:
         self._runes = budget.get("runes_per_token", 2)
         self._scale = budget.get("token_scale", self._model.scale if self._by_model else 1)
         self._doubt = 0
+        self.image = self._model.image
 
         documents = sum(map(self._document, self._body.get("documents", ())))
         shown = [message for message in anatomy.messages if not message.expired]
