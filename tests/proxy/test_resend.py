@@ -25,7 +25,9 @@ HELLO = chat(ASKED, model="harbour")
 def judging(upstream, *rules, status=400):
     """Each rule gives a complaint about a request, or nothing."""
 
-    async def reply(_):
+    async def reply(arrival):
+        if arrival.method == "GET":  # Ollama is asked for its windows
+            return web.json_response({"models": []})
         if complaint := next(filter(None, [rule(upstream.last.json) for rule in rules]), None):
             return web.json_response({"error": {"message": complaint}}, status=status)
         return web.json_response(COMPLETION)
@@ -68,7 +70,7 @@ async def sends(served, upstream, body, *arguments, **options):
     """The status, and each request that this one became."""
     upstream.arrivals.clear()
     response = await served.send(body, *arguments, **options)
-    return response.status, [arrival.json for arrival in upstream.arrivals]
+    return response.status, [arrival.json for arrival in upstream.arrivals if arrival.method == "POST"]
 
 
 @pytest.mark.parametrize("status", [400, 422])
