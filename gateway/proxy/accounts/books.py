@@ -101,7 +101,8 @@ class Books:
                 if self.must_ask:  # renews this replica's leases, and sees those of others end
                     self._due.update(account for account in self.accounts.values() if account.has_holds)
             self._urgent.clear()
-            if refreshing or (self._due and self.up):
+            # An idle store is probed, and a ledger that is down is tried again.
+            if (self._due and self.up) or (refreshing and (self.must_ask or not self.up)):
                 async with self._turn:
                     await self._exchange()
 
