@@ -3,8 +3,8 @@
 import sys
 
 from gateway.config.models import Server
-from gateway.proxy.http.allowance import Allowance
 from gateway.proxy.http.body import BodyMemory
+from gateway.proxy.http.supply import Supply
 
 _MIB = 2**20
 _USUAL_LARGE_BYTES = 128 * _MIB
@@ -15,7 +15,7 @@ _DESCRIPTORS_SHARE = 3 / 8  # a request takes two, and a quarter is left to idle
 
 class Capacity:
     def __init__(self) -> None:
-        self.requests = Allowance("it has as many requests as max_requests and its file descriptors allow")
+        self.requests = Supply("it has as many requests as max_requests and its file descriptors allow")
         self.bodies = BodyMemory()
         self.descriptors = _descriptor_limit()
 

@@ -8,10 +8,10 @@ from aiohttp import web
 from gateway.proxy import phases, resend
 from gateway.proxy.accounts.entry import Entry
 from gateway.proxy.failure import error_response, rejection_for
-from gateway.proxy.http.allowance import OVERLOADED, Lease
 from gateway.proxy.http.body import BodyLease
 from gateway.proxy.http.headers import is_dry_run, is_upgrade
 from gateway.proxy.http.routes import route_of
+from gateway.proxy.http.supply import OVERLOADED, Lease
 from gateway.proxy.http.watchdog import Watchdog
 from gateway.proxy.phases import Inbound
 from gateway.proxy.service import Service

@@ -30,7 +30,6 @@ class CjkRuns:
 
     def __init__(self) -> None:
         self._loader = threading.Thread(target=self._load, name="cjk", daemon=False)
-        self._starting = threading.Lock()
         self._seen = 0
         self._encode: Callable[[str], Sized] | None = None
 
@@ -43,8 +42,9 @@ class CjkRuns:
             pieces = _RUN.split(text)
             return sum(map(len, map(self._encode, pieces[1::2]))), "".join(pieces[::2])
         self._seen += length
-        if self._seen > CHARACTERS_BEFORE_LOADING and self._starting.acquire(blocking=False):
-            self._loader.start()
+        if self._seen > CHARACTERS_BEFORE_LOADING and self._loader.ident is None:
+            with contextlib.suppress(RuntimeError):  # another thread has just started it
+                self._loader.start()
         return 0, text
 
     def _load(self) -> None:

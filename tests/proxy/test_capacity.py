@@ -18,7 +18,7 @@ async def test_past_max_requests_a_caller_waits_and_is_then_told_of_overload(sta
     waiting = asyncio.create_task(gateway.send(oversized()))
     while await gateway.metric("gateway_requests_in_flight") < 4:
         assert not waiting.done()
-    monkeypatch.setattr("gateway.proxy.http.allowance._PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr("gateway.proxy.http.supply._PATIENCE_SECONDS", 0.01)
     refused = await gateway.send(oversized())
     assert (refused.status, (await refused.json())["error"]["code"]) == (503, "overloaded")
     assert (refused.headers["retry-after"], refused.headers["connection"]) == ("2", "close")

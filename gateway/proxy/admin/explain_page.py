@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler
 from gateway import wire
 from gateway.apis import APIS
 from gateway.errors import GatewayError, Rejection
-from gateway.proxy.admin.explanation import Question, explanation, failure, indented
+from gateway.proxy.admin.explanation import PageRequest, explanation, failure, indented
 from gateway.proxy.admin.overrides import controls
 from gateway.proxy.http.body import BodyLease, read_body
 from gateway.proxy.service import Service
@@ -52,7 +52,7 @@ async def _explain(service: Service, request: web.Request) -> tuple[int, bytes]:
         return 415, wire.write({"error": "Content-Type must be application/json."})
     if not (tenant := snapshot.tenants.get(query.get("tenant", ""))):
         return 400, wire.write({"error": "The config has no such tenant; reload the page."})
-    question = Question(
+    question = PageRequest(
         tenant=tenant.name,
         budgets=tenant.budgets,
         has_section=tenant.name in snapshot.config.tenants,

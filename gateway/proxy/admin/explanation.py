@@ -22,7 +22,7 @@ from gateway.wire import Json, text_or_none
 _NOT_ALLOWED = Note("refusal", "This model is not among the tenant's `allowed_models`, so the request would get 403.")
 
 
-class Question(Struct, frozen=True):
+class PageRequest(Struct, frozen=True):
     tenant: str
     budgets: Budgets
     has_section: bool  # under `tenants`, which the default tenant need not have
@@ -32,7 +32,7 @@ class Question(Struct, frozen=True):
     overrides: str
 
 
-def explanation(question: Question, data: bytes) -> tuple[int, bytes]:
+def explanation(question: PageRequest, data: bytes) -> tuple[int, bytes]:
     """The status and the answer, which has the fields of a dry run and more."""
     model = question.model
     try:
@@ -61,7 +61,7 @@ def explanation(question: Question, data: bytes) -> tuple[int, bytes]:
     return 200, wire.write(report | msgspec.to_builtins(told) | _budget(question, trial.model))
 
 
-def failure(question: Question, model: str | None, error: GatewayError | Rejection) -> tuple[int, bytes]:
+def failure(question: PageRequest, model: str | None, error: GatewayError | Rejection) -> tuple[int, bytes]:
     """With the budget, so that the controls follow the tenant whatever is wrong with the request."""
     status = error.status if isinstance(error, Rejection) else 400
     return status, wire.write({"error": str(error), **_budget(question, model)})
@@ -73,7 +73,7 @@ def indented(request: Json) -> str:
     return msgspec.json.format(wire.write(request).replace(escape, disguise)).replace(disguise, escape).decode()
 
 
-def _budget(question: Question, model: str | None) -> Json:
+def _budget(question: PageRequest, model: str | None) -> Json:
     layers = question.budgets.layers(model)
     tried = configured = question.budgets.for_model(model)
     with contextlib.suppress(ConfigError):

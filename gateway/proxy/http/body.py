@@ -9,8 +9,8 @@ from aiohttp.http_exceptions import HttpProcessingError
 from msgspec import Struct
 
 from gateway.errors import Rejection
-from gateway.proxy.http.allowance import Allowance, Lease
 from gateway.proxy.http.compression import UNPACKERS, Damaged, encoding_of
+from gateway.proxy.http.supply import Lease, Supply
 from gateway.proxy.http.watchdog import Watchdog
 
 LARGE_BYTES = 2**19  # a body beyond this counts towards `max_buffered_bytes`
@@ -23,8 +23,8 @@ class BodyMemory:
     """The bytes of the requests that are held at once. Large ones are counted apart, so they never stop small ones."""
 
     def __init__(self) -> None:
-        self.small = Allowance("its memory is full of requests that wait for the upstream", _ALL_SMALL_BYTES)
-        self.large = Allowance("large requests have filled max_buffered_bytes")
+        self.small = Supply("its memory is full of requests that wait for the upstream", _ALL_SMALL_BYTES)
+        self.large = Supply("large requests have filled max_buffered_bytes")
 
 
 class BodyLease:
@@ -79,7 +79,7 @@ async def read_body(request: web.BaseRequest, lease: BodyLease, max_bytes: int) 
         raise Rejection(408, "request_timeout", "The request's body arrived too slowly.") from None
     except Damaged, HttpProcessingError, web.RequestPayloadError:
         raise Rejection(400, "invalid_body", f"The body is not valid {encoding or 'HTTP'} data.") from None
-    lease.shrink_to(len(body.plain))
+    lease.shrink_to(len(body.plain) + (len(body.sent) if encoding else 0))
     return body
 
 
@@ -102,11 +102,11 @@ async def _read_in_pieces(request: web.BaseRequest, encoding: str | None, lease:
                 plain.append(piece)
                 size += len(piece)
                 _check_size(max(size, sent_size), max_bytes)
-                if size > lease.size:  # its size was not declared, so ask for as much again
-                    await lease.grow_to(min(2 * size, LARGE_BYTES if size <= LARGE_BYTES else max_bytes))
-                elif unpacker:
+                if unpacker:
+                    await _hold(lease, sent_size + size, max_bytes)
                     await asyncio.sleep(0)  # one chunk may unpack to many pieces
             _check_size(sent_size, max_bytes)
+            await _hold(lease, sent_size + (size if unpacker else 0), max_bytes)
             if monotonic() > deadline:
                 raise TimeoutError
             watchdog.feed()
@@ -114,6 +114,12 @@ async def _read_in_pieces(request: web.BaseRequest, encoding: str | None, lease:
         raise Damaged
     data = b"".join(plain)
     return Body(b"".join(sent) if unpacker else data, data)
+
+
+async def _hold(lease: BodyLease, size: int, max_bytes: int) -> None:
+    """Where the size was not declared, asks for as much again as has come."""
+    if size > lease.size:
+        await lease.grow_to(min(2 * size, LARGE_BYTES if size <= LARGE_BYTES else max(size, max_bytes)))
 
 
 def _check_size(size: int, max_bytes: int) -> None:

@@ -16,9 +16,9 @@ from gateway.apis import api_of_client
 from gateway.apis.ollama.windows import LOADED_MODELS
 from gateway.config.models import UpstreamConfig
 from gateway.errors import ConfigError, Rejection
-from gateway.proxy.http.allowance import overloaded
 from gateway.proxy.http.headers import AZURE_KEY_HEADER, KEY_HEADERS, MAX_HEADER_BYTES, Headers, drop_own_keys
 from gateway.proxy.http.routes import Route, open_routes, route
+from gateway.proxy.http.supply import overloaded
 from gateway.proxy.upstream.client import Answer, Data
 from gateway.proxy.upstream.pool import Destination, Failure, Pool
 from gateway.proxy.upstream.windows import ServerWindows

@@ -1,11 +1,12 @@
 """A few worker processes, started when they are first needed, and held to a limit on their memory."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from gateway.errors import Rejection
-from gateway.proxy.http.allowance import Allowance, Lease, overloaded
+from gateway.proxy.http.supply import Lease, Supply, overloaded
 from gateway.proxy.workers.process import Worker, WorkerDied
 
 _PROCESSES = 3  # of which one tenant gets two
@@ -17,7 +18,7 @@ _IDLE_SECONDS = 600
 class WorkerPool:
     def __init__(self, memory_limit: Callable[[], int]) -> None:
         self._memory_limit = memory_limit
-        self._turns = Allowance("too many large requests are waiting to be fitted", _PROCESSES, _MOST_WAITING)
+        self._turns = Supply("too many large requests are waiting to be fitted", _PROCESSES, _MOST_WAITING)
         self._threads = ThreadPoolExecutor(2 * _PROCESSES, "worker")  # each only waits on a pipe
         self._idle: list[Worker] = []
         self._busy: set[Worker] = set()
@@ -54,10 +55,14 @@ class WorkerPool:
     def _take(self) -> Worker:
         """The last one used, which has the counts of its conversations in its cache."""
         self._idle = [worker for worker in self._idle if worker.is_alive]
-        self._busy.add(worker := self._idle.pop() if self._idle else Worker())
+        try:
+            self._busy.add(worker := self._idle.pop() if self._idle else Worker())
+        except OSError:
+            raise overloaded("it cannot start a worker process") from None
         # A process takes about a second to start, which the next tenant should not have to wait for.
         if not self._idle and 1 < len(self._busy) < _PROCESSES:
-            self._idle.append(Worker())
+            with contextlib.suppress(OSError):
+                self._idle.append(Worker())
         return worker
 
     def _give_back(self, worker: Worker) -> None:

@@ -8,7 +8,11 @@ from traceback import walk_stack
 from types import FrameType
 from typing import ClassVar
 
+from gateway.tokens import tokenizers
+
 _LOOK_AGAIN_SECONDS = 0.002
+# Like the loading of a tokenizer, their work is done once for all requests, and would else never get done.
+_UNBREAKABLE = ("importlib._bootstrap", "threading")
 
 
 class Overran(BaseException):
@@ -48,7 +52,7 @@ class TimeLimit:
         if thread_time() < TimeLimit._deadline:  # the timer also counts other threads' time
             return
         for caller, _ in walk_stack(frame):
-            if caller.f_globals.get("__name__") == "importlib._bootstrap":  # a broken import would never get done
+            if caller.f_globals.get("__name__") in _UNBREAKABLE or caller.f_code is tokenizers.load.__code__:
                 return
             if caller.f_code is _breakable.__code__:
                 raise Overran

@@ -40,7 +40,8 @@ async def test_a_declared_size_over_the_limit_is_refused_before_it_is_sent(start
         assert await status_of(reader) == 413
 
 
-async def test_large_bodies_wait_for_memory_and_small_ones_do_not(start, upstream):
+async def test_large_bodies_wait_for_memory_and_small_ones_do_not(start, upstream, monkeypatch):
+    monkeypatch.setattr("gateway.proxy.http.supply._PATIENCE_SECONDS", 120)
     release = asyncio.Event()
 
     async def held(arrived):

@@ -12,6 +12,7 @@ from gateway.errors import Rejection
 from gateway.proxy.http.body import LARGE_BYTES
 from gateway.proxy.workers import SMALL_BYTES, Workers
 from gateway.proxy.workers.process import WorkerFault
+from gateway.tokens import tokenizers
 from tests.support.gateways import eventually
 from tests.support.requests import chat, oversized, say, step, words
 
@@ -47,6 +48,31 @@ async def test_after_that_only_its_tenants_larger_requests_leave_the_loop(worker
     await workers.run("a", 1, ENDLESS_HERE)
     asked = [("a", SMALL_BYTES), ("a", SMALL_BYTES + 1), ("b", SMALL_BYTES + 1)]
     assert [await workers.run(*each, os.getpid) == os.getpid() for each in asked] == [True, False, True]
+
+
+async def test_a_tokenizer_that_is_slow_to_load_is_not_broken_off(workers, monkeypatch):
+    loaded = []
+
+    def slow_encoding(name):
+        began = time.thread_time()
+        while time.thread_time() < began + 0.1:
+            sum(range(1000))
+        loaded.append(name)
+
+    monkeypatch.setattr(tokenizers, "Encoding", slow_encoding)
+    await workers.run("a", 1, running("from gateway.tokens import tokenizers; tokenizers.load('cl100k_base', 0)"))
+    assert loaded == ["cl100k_base"]
+
+
+async def test_a_tenants_burst_stays_on_the_loop_and_lets_another_tenant_in(workers):
+    order = []
+
+    def work(tenant):
+        time.sleep(0.004)
+        order.append(tenant)
+
+    await asyncio.gather(*[workers.run(tenant, 1, functools.partial(work, tenant)) for tenant in "a" * 30 + "b"])
+    assert (len(order), order.index("b") < 10) == (31, True)
 
 
 async def test_a_tenants_endless_work_holds_up_no_other_and_stops_when_it_is_cancelled(workers):

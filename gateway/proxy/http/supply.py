@@ -2,6 +2,8 @@
 
 import asyncio
 from collections import Counter
+from contextvars import ContextVar
+from time import monotonic
 from typing import Self
 
 from msgspec import Struct
@@ -12,8 +14,10 @@ OVERLOADED = "overloaded"
 
 # A tenant may hold this many times what it leaves free: three quarters when alone, and less among others.
 _GREED = 3
-_PATIENCE_SECONDS = 8
+_PATIENCE_SECONDS = 8  # for all the waits of one request together
 _MOST_WAITING = 128  # each keeps a connection and what it has read
+
+_waited = ContextVar("waited", default=0.0)  # seconds; each request has a task, and so a context, of its own
 
 
 def overloaded(cause: str) -> Rejection:
@@ -26,7 +30,7 @@ class _Waiter(Struct, eq=False):
     granted: asyncio.Future[bool]
 
 
-class Allowance:
+class Supply:
     """`shortage` says what has run out, to a caller that is turned away."""
 
     def __init__(self, shortage: str, limit: int = 0, most_waiting: int = _MOST_WAITING) -> None:
@@ -53,8 +57,10 @@ class Allowance:
         if len(self._waiting) > self._most_waiting:
             [(greediest, _)] = Counter([each.lease.tenant for each in self._waiting]).most_common(1)
             self._answer(next(each for each in reversed(self._waiting) if each.lease.tenant == greediest), False)
+        began = monotonic()
         try:
-            await asyncio.wait([waiter.granted], timeout=_PATIENCE_SECONDS)
+            await asyncio.wait([waiter.granted], timeout=_PATIENCE_SECONDS - _waited.get())
+            _waited.set(_waited.get() + monotonic() - began)
         finally:
             if not waiter.granted.done():
                 self._answer(waiter, False)
@@ -76,12 +82,12 @@ class Allowance:
 
 
 class Lease:
-    """What one request holds of an allowance, until its `with` block ends."""
+    """What one request holds of a supply, until its `with` block ends."""
 
-    __slots__ = ("_allowance", "size", "tenant")
+    __slots__ = ("_supply", "size", "tenant")
 
-    def __init__(self, allowance: Allowance, tenant: str) -> None:
-        self._allowance = allowance
+    def __init__(self, supply: Supply, tenant: str) -> None:
+        self._supply = supply
         self.tenant = tenant
         self.size = 0
 
@@ -93,9 +99,9 @@ class Lease:
 
     async def grow_to(self, size: int) -> None:
         """Raises Rejection."""
-        if size > self.size and not self._allowance.grant(self, size - self.size):
-            await self._allowance.wait(self, size - self.size)
+        if size > self.size and not self._supply.grant(self, size - self.size):
+            await self._supply.wait(self, size - self.size)
 
     def shrink_to(self, size: int) -> None:
         if size < self.size:
-            self._allowance.give_back(self, self.size - size)
+            self._supply.give_back(self, self.size - size)
