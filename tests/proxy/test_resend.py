@@ -1,5 +1,6 @@
 """The gateway's own edits never break a request. The upstreams here judge each request, as real ones do."""
 
+import itertools
 import json
 
 import pytest
@@ -172,7 +173,15 @@ async def test_where_the_binding_setting_is_refused_the_stale_thinking_goes(star
     assert "anthropic-beta" not in upstream.last.headers
 
 
-@settings(max_examples=25)
+@pytest.fixture
+async def new_model(start):
+    """One gateway, and names of models that it has learned nothing about."""
+    models = {"plain-*": {"overflow_recovery": False}}
+    served, numbers = await start(chat=LONG_REPLIES, models=models, tenants=QUOTA), itertools.count()
+    return lambda recovers: (served, f"{'recovering' if recovers else 'plain'}-{next(numbers)}")
+
+
+@settings(max_examples=60)
 @given(
     refused=st.sampled_from([(), (OLD,), (NEW,), ("stream_options",), (OLD, "stream_options")]),
     longest_reply=st.sampled_from([4000, 8192, 100_000]),
@@ -182,12 +191,12 @@ async def test_where_the_binding_setting_is_refused_the_stale_thinking_goes(star
     recovers=st.booleans(),
 )
 async def test_a_request_that_works_without_the_gateway_works_with_it(
-    start, upstream, refused, longest_reply, wording, factor, sizes, recovers
+    new_model, upstream, refused, longest_reply, wording, factor, sizes, recovers
 ):
     judging(upstream, without(*refused), longest(longest_reply), window(8192, wording, factor))
-    served = await start(chat=LONG_REPLIES | {"overflow_recovery": recovers}, tenants=QUOTA)
+    served, model = new_model(recovers)
     for size in sizes:
-        body = chat(say("user", words(size)), model="harbour", stream=True)
+        body = chat(say("user", words(size)), model=model, stream=True)
         status, sent = await sends(served, upstream, body, headers=bearer("gw-acme"))
         assert (status, sent[-1]["messages"]) == (200, body["messages"])
 
