@@ -10,7 +10,7 @@ from gateway.allocate import UNLIMITED, Limits
 from gateway.apis.base.reader import Meter
 from gateway.config.budget import AUTO, Budget
 from gateway.config.models import Config
-from gateway.layouts import finder_for, markers_for
+from gateway.layouts import UNNAMED_PRESETS, finder_for, markers_for, presets_finding_more
 from gateway.tokens.counter import counter_for
 from gateway.tokens.families import UNKNOWN, Family
 from gateway.tokens.tokenizers import ENCODINGS, ESTIMATE
@@ -80,7 +80,10 @@ def load_tokenizers(config: Config) -> None:
     layers = [config.chat, *config.models.values()]
     layers += [layer for tenant in config.tenants.values() for layer in (tenant.chat, *tenant.models.values())]
     for layer in layers:
-        finder_for(layer.layouts)  # compiling its patterns would take a first request longer than its fit may
+        # Compiling these patterns would take a request longer than its fit may. A refusal searches with the presets.
+        presets_finding_more((), layer.layouts)
+        if layer.long_question == "cut":
+            presets_finding_more((), layer.layouts, UNNAMED_PRESETS)
         if layer is config.chat or "tokenizer" in layer.model_fields_set:
             counter_for(UNKNOWN.encoding if layer.tokenizer == AUTO else layer.tokenizer, layer.runes_per_token)
 
