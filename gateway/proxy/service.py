@@ -28,7 +28,6 @@ class Service:
         self.accounts = Accounts(self.books, self.metrics, self.log)
         self.captures = Captures(self.log)
         self.capacity = Capacity()
-        self.workers = Workers(self.capacity.left_for_workers)
         self.learned = Learned()
         self.in_flight = 0
         self.started = False
@@ -36,6 +35,7 @@ class Service:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        self.workers = Workers(self.capacity.left_for_workers)  # in the event loop's thread
         self.log.start()
         try:
             async with Pool() as self.pool:

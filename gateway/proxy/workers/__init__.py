@@ -56,4 +56,5 @@ class Workers:
         return await self._pool.run(tenant, work)
 
     def close(self) -> None:
+        self._time_limit.close()
         self._pool.close()

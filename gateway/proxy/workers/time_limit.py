@@ -10,9 +10,8 @@ from typing import ClassVar
 
 from gateway.tokens import tokenizers
 
-_LOOK_AGAIN_SECONDS = 0.002
-# Like the loading of a tokenizer, their work is done once for all requests, and would else never get done.
-_UNBREAKABLE = ("importlib._bootstrap", "threading")
+_TICK_SECONDS = 0.005
+_BREAKABLE_PACKAGES = ("gateway", "toktok")  # other code may be a finaliser, or hold a lock
 
 
 class Overran(BaseException):
@@ -20,44 +19,66 @@ class Overran(BaseException):
 
 
 class TimeLimit:
-    _deadline: ClassVar[float] = 0  # in the main thread's CPU time
+    """Made in the thread that uses it. The timer runs on from one work to the next, which spares each a system call."""
+
+    _is_ticking: ClassVar[bool] = False
+    _seconds: ClassVar[float | None] = None  # that the current work may take, if there is one
+    _began: ClassVar[float | None] = None  # the main thread's CPU time at that work's first tick
 
     def __init__(self) -> None:
-        self._is_installed = False
-
-    @property
-    def is_possible(self) -> bool:
-        """Not on Windows, outside the main thread, or in a host application that uses the signal itself."""
-        if not (hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()):
-            return False
-        if not self._is_installed and signal.getsignal(signal.SIGVTALRM) in (signal.SIG_DFL, self._on_signal):
-            signal.signal(signal.SIGVTALRM, self._on_signal)
-            self._is_installed = True
-        return self._is_installed
+        # Not on Windows, outside the main thread, or in a host application that uses the signal itself.
+        self.is_possible = (
+            hasattr(signal, "setitimer")
+            and threading.current_thread() is threading.main_thread()
+            and signal.getsignal(signal.SIGVTALRM) in (signal.SIG_DFL, self._on_tick)
+        )
+        if self.is_possible:
+            signal.signal(signal.SIGVTALRM, self._on_tick)
 
     def run[T](self, work: Callable[[], T], seconds: float) -> T:
         """Raises Overran. Where no limit is possible, the work simply runs to its end."""
         if not self.is_possible:
             return work()
-        TimeLimit._deadline = thread_time() + seconds
-        signal.setitimer(signal.ITIMER_VIRTUAL, seconds, _LOOK_AGAIN_SECONDS)
+        TimeLimit._seconds, TimeLimit._began = seconds, None
         try:
+            if not TimeLimit._is_ticking:
+                self._tick_every(_TICK_SECONDS)
             return _breakable(work)
         finally:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            TimeLimit._seconds = None
+
+    def close(self) -> None:
+        """Python gives up its handlers as it exits, and a tick would then kill the process."""
+        if self.is_possible:
+            self._tick_every(0)
 
     @staticmethod
-    def _on_signal(number: int, frame: FrameType | None) -> None:
-        """It comes again until the work has ended, since a finaliser that it lands in swallows the exception."""
-        if thread_time() < TimeLimit._deadline:  # the timer also counts other threads' time
-            return
-        for caller, _ in walk_stack(frame):
-            if caller.f_globals.get("__name__") in _UNBREAKABLE or caller.f_code is tokenizers.load.__code__:
-                return
-            if caller.f_code is _breakable.__code__:
-                raise Overran
+    def _tick_every(seconds: float) -> None:
+        TimeLimit._is_ticking = bool(seconds)
+        signal.setitimer(signal.ITIMER_VIRTUAL, seconds, seconds)
+
+    @staticmethod
+    def _on_tick(number: int, frame: FrameType | None) -> None:
+        if TimeLimit._seconds is None:
+            TimeLimit._tick_every(0)
+        elif TimeLimit._began is None:  # the ticks themselves also count other threads' time
+            TimeLimit._began = thread_time()
+        elif thread_time() - TimeLimit._began >= TimeLimit._seconds - _TICK_SECONDS and _may_break(frame):
+            raise Overran
 
 
 def _breakable[T](work: Callable[[], T]) -> T:
     """Marks the stack, so that nothing but the work is ever broken off."""
     return work()
+
+
+def _may_break(frame: FrameType | None) -> bool:
+    if not (frame and frame.f_globals.get("__name__", "").startswith(_BREAKABLE_PACKAGES)):
+        return False
+    for caller, _ in walk_stack(frame):
+        # These two are done once for all requests, and would else never get done.
+        if caller.f_globals.get("__name__") == "importlib._bootstrap" or caller.f_code is tokenizers.load.__code__:
+            return False
+        if caller.f_code is _breakable.__code__:
+            return True
+    return False

@@ -28,7 +28,7 @@ def workers():
 
 def running(statement):
     """Work that any process can unpickle. It gives that process's id."""
-    return functools.partial(eval, f"exec({statement!r}, {{}}) or __import__('os').getpid()")
+    return functools.partial(eval, f"exec({statement!r}, {{'__name__': 'gateway'}}) or __import__('os').getpid()")
 
 
 ENDLESS_HERE = running(f"import os\nwhile os.getpid() == {os.getpid()}: pass")
@@ -54,9 +54,7 @@ async def test_a_tokenizer_that_is_slow_to_load_is_not_broken_off(workers, monke
     loaded = []
 
     def slow_encoding(name):
-        began = time.thread_time()
-        while time.thread_time() < began + 0.1:
-            sum(range(1000))
+        running("import time\nuntil = time.thread_time() + 0.1\nwhile time.thread_time() < until: sum(range(999))")()
         loaded.append(name)
 
     monkeypatch.setattr(tokenizers, "Encoding", slow_encoding)
