@@ -1,8 +1,8 @@
 FROM python:3.15-slim AS build
 WORKDIR /source
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml requirements.lock README.md LICENSE ./
 COPY gateway gateway
-RUN python -m venv /opt/gateway && /opt/gateway/bin/pip install --no-cache-dir .
+RUN python -m venv /opt/gateway && /opt/gateway/bin/pip install --no-cache-dir -c requirements.lock .
 
 FROM python:3.15-slim
 COPY --from=build /opt/gateway /opt/gateway
