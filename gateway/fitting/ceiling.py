@@ -13,14 +13,14 @@ _SMALLEST_WINDOW = 4000  # of any listed chat model; below it the list need not 
 
 
 def ceiling_for(
-    body: Json, api: Api, budget: Budget, model: str, prompt: int, window: Window | None, mends: Mends
+    body: Json, api: Api, budget: Budget, model: str, prompt: int, overflow_window: Window | None, mends: Mends
 ) -> Ceiling:
     """For a request whose prompt is billed `prompt` tokens."""
     family = family_of(model)
     reply = budget.response_max_tokens
     if reply is not None and api.reasons(body, family):
         reply = None if budget.reasoning_max_tokens is None else reply + budget.reasoning_max_tokens
-    limits = [reply, window.left_beside(prompt) if window else None, _left_in_window(budget, prompt)]
+    limits = [reply, overflow_window.left_beside(prompt) if overflow_window else None, _left_in_window(budget, prompt)]
     tokens = min([limit for limit in limits if limit is not None], default=None)
     if tokens is not None:
         tokens = max(tokens, api.cap.least, 1)
@@ -29,7 +29,7 @@ def ceiling_for(
     if tokens and reply is not None:
         default = min(tokens, family.max_output or tokens)
         taken = prompt + (budget.prompt_safety_tokens or 0)
-        is_stated = window or budget.context_window  # which outranks the list
+        is_stated = overflow_window or budget.context_window  # which outranks the list
         listed = None if is_stated or taken + default <= _SMALLEST_WINDOW else _listed_window(model, prompt)
         default = mends.cap_beside(default, taken, listed)
     return Ceiling(tokens, default, budget.response_max_tokens or 1, budget.response_field, family, mends.refused)

@@ -52,9 +52,14 @@ def fit(body: Json, budget: Budget, api: str = DEFAULT_API.name, model: str | No
 
 
 def fit_or_refuse(
-    body: Json, budget: Budget, api: Api, model: str | None, window: Window | None = None, mends: Mends = NO_MENDS
+    body: Json,
+    budget: Budget,
+    api: Api,
+    model: str | None,
+    overflow_window: Window | None = None,
+    mends: Mends = NO_MENDS,
 ) -> Fitted:
-    """As `fit`, but a refusal is an outcome. `window` narrows the budget after an overflow."""
+    """As `fit`, but a refusal is an outcome. `overflow_window` narrows the budget after an overflow."""
     if budget.mode == "off":
         budget = Budget.model_construct(**{key: getattr(budget, key) for key in _COUNTING_KEYS})
     elif own_window := api.window(body):
@@ -64,8 +69,8 @@ def fit_or_refuse(
     reading = api.read(body, for_model.meter)
     if reading.asks_for_summary:
         for_model = model_budget(budget, family, for_summary=True)
-    if window:
-        for_model = for_model.within_window(window.prompt_limit)
+    if overflow_window:
+        for_model = for_model.within_window(overflow_window.prompt_limit)
 
     prompt = arranged(reading, for_model)
     trimmed = trim(reading, prompt, api, for_model)
@@ -73,23 +78,25 @@ def fit_or_refuse(
     if trimmed.tokens > for_model.limits.prompt:
         resort = last_resort(api, for_model, reading, prompt, trimmed)
         for_model, prompt, trimmed = resort.budget, resort.prompt, resort.trimmed
-        guessed = for_model.billed(resort.doubted_tokens(after_overflow=window is not None))
+        guessed = for_model.billed(resort.doubted_tokens(after_overflow=overflow_window is not None))
     draft, billed = trimmed.draft, for_model.billed
     tokens = Tokens(billed(prompt.tokens), billed(trimmed.tokens), for_model.prompt_limit, reading.exact)
-    outcome: Outcome = "recovered" if window else "unchanged" if draft.request is body else "trimmed"
+    outcome: Outcome = "recovered" if overflow_window else "unchanged" if draft.request is body else "trimmed"
     added = NOTHING_ADDED
     report = Report(outcome, tokens, body, for_model, prompt, trimmed)
     report.estimated_tokens = reading.estimated
 
-    if resort and resort.excess > 0 and not (window and tokens.after <= window.worth_trying):
+    if resort and resort.excess > 0 and not (overflow_window and tokens.after <= overflow_window.worth_trying):
         report.refuse(api.overflow_message(tokens.after, max(tokens.limit or 0, 0)), reading.fixed, remedies(resort))
     else:
-        ceiling = ceiling_for(body, api, budget, model or "", tokens.after - guessed, window, mends)
+        ceiling = ceiling_for(body, api, budget, model or "", tokens.after - guessed, overflow_window, mends)
         if (thoughtless := api.cap.without_thinking(draft, ceiling)) is not draft:
             # Such a request is billed less, and may no longer get `reasoning_max_tokens`.
             draft, report.recounted = thoughtless, arranged(api.read(thoughtless.request, for_model.meter), for_model)
             tokens.after = billed(report.recounted.tokens)
-            ceiling = ceiling_for(draft.request, api, budget, model or "", tokens.after - guessed, window, mends)
+            ceiling = ceiling_for(
+                draft.request, api, budget, model or "", tokens.after - guessed, overflow_window, mends
+            )
         draft, capping = api.cap.capped(draft, ceiling)
         if api.is_bound_to_prompt(draft.request, family) and (
             outcome != "unchanged" or _was_trimmed_before(prompt, for_model.limits)

@@ -34,7 +34,7 @@ class Mends(Struct, frozen=True, gc=False, omit_defaults=True):
     refused: frozenset[str] = frozenset()  # fields, as words, so that their spelling does not matter
     longest_reply: int | None = None
     shortest_reply: int | None = None
-    window: int | None = None
+    stated_window: int | None = None  # the model's, as an error gave it
     uncapped: bool = False  # no cap is known to pass, so none is added
     overflowed: bool = False  # the same, but only beside the prompt of this request
 
@@ -51,7 +51,7 @@ class Mends(Struct, frozen=True, gc=False, omit_defaults=True):
         if longest := self.longest_reply:
             # Some servers give their window as their longest reply. Allowing for that costs a short prompt little.
             cap = min(cap, longest - taken if taken <= longest // 4 else longest)
-        if window := self.window or listed_window:
+        if window := self.stated_window or listed_window:
             if window - taken < min(cap, _USEFUL_REPLY):
                 return None
             cap = min(cap, window - taken)
@@ -106,9 +106,9 @@ def mended_overflow(mends: Mends, overflow: Overflow, prompt: int, cap: int) -> 
     if room is not None and room <= 0 and is_sure:
         return mends
     # The gateway can work out a cap only from a window that is news to it, and a count that is not too low.
-    window = overflow.limit or mends.window
-    can_size = window is not None and window != mends.window and room is not None and room + prompt >= window
-    return replace(mends, window=window, overflowed=not can_size)
+    window = overflow.limit or mends.stated_window
+    can_size = window is not None and window != mends.stated_window and room is not None and room + prompt >= window
+    return replace(mends, stated_window=window, overflowed=not can_size)
 
 
 def is_caps_fault(overflow: Overflow, prompt: int, cap: int) -> bool:
@@ -137,6 +137,8 @@ def _with_stated_size(mends: Mends, cap: int, complaint: str) -> Mends | None:
     ]
     if below := [each for each in limits if _SHORTEST_LIMIT <= each[0] < cap]:
         limit, words = max(below)
-        return replace(mends, window=limit) if _WINDOW_WORDS.search(words) else replace(mends, longest_reply=limit)
+        return (
+            replace(mends, stated_window=limit) if _WINDOW_WORDS.search(words) else replace(mends, longest_reply=limit)
+        )
     above = [figure for each in re.findall(FIGURE, complaint) if cap < (figure := as_number(each)) <= _HIGHEST_MINIMUM]
     return replace(mends, shortest_reply=max(above)) if above and _TOO_LOW.search(complaint) else None

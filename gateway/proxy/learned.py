@@ -15,7 +15,7 @@ KEPT_SECONDS = 3600  # a server may have been started again with a larger window
 _LONGEST_NAME = 256
 
 
-class Topic(Struct, frozen=True, gc=False):
+class MendScope(Struct, frozen=True, gc=False):
     """The requests that a mend holds for."""
 
     api: str
@@ -25,20 +25,20 @@ class Topic(Struct, frozen=True, gc=False):
     tenant: str | None = None
     keys: int = 0
 
-    def widened(self) -> Topic:
-        return Topic(self.api, self.model)
+    def widened(self) -> MendScope:
+        return MendScope(self.api, self.model)
 
 
-Known = Mapping[Topic, Mends]  # of one upstream
+Known = Mapping[MendScope, Mends]  # of one upstream
 NOTHING_KNOWN: Known = {}
 
 
-def topic_of(body: Json, api: str, model: str | None, tenant: str) -> Topic:
-    return Topic(api, (model or "")[:_LONGEST_NAME], tenant, zlib.crc32(",".join(body).encode(errors="replace")))
+def scope_of(body: Json, api: str, model: str | None, tenant: str) -> MendScope:
+    return MendScope(api, (model or "")[:_LONGEST_NAME], tenant, zlib.crc32(",".join(body).encode(errors="replace")))
 
 
-def mends_for(topic: Topic, known: Known) -> Mends:
-    return known.get(topic) or known.get(topic.widened(), NO_MENDS) if known else NO_MENDS
+def mends_for(scope: MendScope, known: Known) -> Mends:
+    return known.get(scope) or known.get(scope.widened(), NO_MENDS) if known else NO_MENDS
 
 
 class Learned:
@@ -46,7 +46,7 @@ class Learned:
 
     def __init__(self) -> None:
         self._known: dict[str, Known] = {}
-        self._expiries: dict[str, dict[Topic, float]] = {}  # the earliest first
+        self._expiries: dict[str, dict[MendScope, float]] = {}  # the earliest first
 
     def known(self, upstream: str) -> Known:
         if not (expiries := self._expiries.get(upstream)):
@@ -55,20 +55,20 @@ class Learned:
             self._keep(upstream, self._known[upstream])
         return self._known[upstream]
 
-    def remember(self, upstream: str, topic: Topic, mends: Mends) -> bool:
+    def remember(self, upstream: str, scope: MendScope, mends: Mends) -> bool:
         """False if there was nothing new in `mends` that outlasts the request."""
         mends, known = replace(mends, overflowed=False), self.known(upstream)
-        if mends == mends_for(topic, known):
+        if mends == mends_for(scope, known):
             return False
-        topic = topic if mends.uncapped else topic.widened()
+        scope = scope if mends.uncapped else scope.widened()
         expiries = self._expiries.setdefault(upstream, {})
-        expiries.pop(topic, None)
-        expiries[topic] = monotonic() + KEPT_SECONDS
-        self._keep(upstream, {**known, topic: mends})
+        expiries.pop(scope, None)
+        expiries[scope] = monotonic() + KEPT_SECONDS
+        self._keep(upstream, {**known, scope: mends})
         return True
 
     def _keep(self, upstream: str, known: Known) -> None:
         now = monotonic()
         newest = list(self._expiries[upstream].items())[-MOST_MENDS:]
-        self._expiries[upstream] = {topic: expiry for topic, expiry in newest if expiry > now}
-        self._known[upstream] = {topic: known[topic] for topic in self._expiries[upstream]}
+        self._expiries[upstream] = {scope: expiry for scope, expiry in newest if expiry > now}
+        self._known[upstream] = {scope: known[scope] for scope in self._expiries[upstream]}

@@ -76,7 +76,11 @@ async def read(inbound: Inbound, lease: BodyLease) -> Body:
 
 
 async def fit(
-    inbound: Inbound, body: Body, window: Window | None = None, dry_run: bool = False, known: Known | None = None
+    inbound: Inbound,
+    body: Body,
+    overflow_window: Window | None = None,
+    dry_run: bool = False,
+    known: Known | None = None,
 ) -> Prepared:
     """Raises BadRequest, unless the tenant's requests are only watched."""
     tenant = inbound.tenant
@@ -86,7 +90,9 @@ async def fit(
     windows: Mapping[str, int] = {}
     if inbound.api.cuts_in_silence or tenant.upstream.windows.may_be_ollama:
         windows = await tenant.upstream.windows.current(functools.partial(_loaded_models, inbound))
-    job = Job(body.plain, inbound.api, path, tenant.name, tenant.budgets, has_quota, window, dry_run, known, windows)
+    job = Job(
+        body.plain, inbound.api, path, tenant.name, tenant.budgets, has_quota, overflow_window, dry_run, known, windows
+    )
     try:
         return await inbound.service.workers.run(tenant.name, len(body.plain), functools.partial(prepare, job))
     except BadRequest:

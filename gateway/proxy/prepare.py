@@ -16,7 +16,7 @@ from gateway.fitting.server_window import within_server_window
 from gateway.fitting.usage import ask_for_usage
 from gateway.proxy.accounts.entry import Figures
 from gateway.proxy.accounts.order import order_of
-from gateway.proxy.learned import Known, Topic, mends_for, topic_of
+from gateway.proxy.learned import Known, MendScope, mends_for, scope_of
 
 
 class Job(Struct, frozen=True):
@@ -26,10 +26,10 @@ class Job(Struct, frozen=True):
     tenant: str
     budgets: Budgets
     has_quota: bool
-    window: Window | None
+    overflow_window: Window | None  # that the upstream's refusal of this request revealed
     dry_run: bool  # the data is then the report
     known: Known  # the upstream's mends
-    windows: Mapping[str, int] = {}  # of an upstream that is Ollama
+    server_windows: Mapping[str, int]  # by `model_key`, of an upstream that is Ollama
 
 
 class Prepared(Struct, frozen=True):
@@ -37,7 +37,7 @@ class Prepared(Struct, frozen=True):
     headers: Mapping[str, str]  # to add
     figures: Figures | None  # None for a request that cannot be read, but need not be
     asks_for_usage: bool = False  # which the client did not
-    topic: Topic | None = None
+    scope: MendScope | None = None
     mends: Mends = NO_MENDS  # that were applied
     added: Added = NOTHING_ADDED
 
@@ -49,11 +49,11 @@ def prepare(job: Job) -> Prepared:
     model = api.model(body, job.path)
     budget = job.budgets.for_model(model)
     own_window = api.window(body)
-    if job.windows and not own_window and (window := job.windows.get(model_key(model))):
+    if job.server_windows and not own_window and (window := job.server_windows.get(model_key(model))):
         budget = within_server_window(budget, window)
-    topic = topic_of(body, api.name, model, job.tenant)
-    mends = mends_for(topic, job.known)
-    fitted = fit_or_refuse(body, budget, api, model, job.window, mends)
+    scope = scope_of(body, api.name, model, job.tenant)
+    mends = mends_for(scope, job.known)
+    fitted = fit_or_refuse(body, budget, api, model, job.overflow_window, mends)
     asks_for_usage = job.has_quota and ask_for_usage(fitted, api, mends)
     report, data = fitted.report, None
     if job.dry_run:
@@ -77,4 +77,4 @@ def prepare(job: Job) -> Prepared:
         unsure_tokens=report.unsure_tokens(),
         seconds=perf_counter() - began,
     )
-    return Prepared(data, fitted.headers, figures, asks_for_usage, topic, mends, fitted.added)
+    return Prepared(data, fitted.headers, figures, asks_for_usage, scope, mends, fitted.added)

@@ -27,7 +27,7 @@ class Resending:
         self._inbound = inbound
         self._body = body
         self._mended: list[str] = []  # the complaints
-        self._window: Window | None = None  # once recovered
+        self._overflow_window: Window | None = None  # once recovered
 
     async def after(self, sent: Prepared, answer: Answer) -> Prepared | None:
         """What to send next, or None if the client is to have this answer."""
@@ -35,7 +35,7 @@ class Resending:
             self._remember(sent)
         if answer.status not in STATUSES or not (figures := sent.figures):
             return None
-        recovers = figures.budget.recovers and not self._window
+        recovers = figures.budget.recovers and not self._overflow_window
         may_mend = answer.status in mends.STATUSES and sent.added.is_any and len(self._mended) < _MOST_MENDS
         if not (recovers or may_mend):
             return None
@@ -50,7 +50,7 @@ class Resending:
         self, sent: Prepared, found: Overflow, complaint: str, recovers: bool, may_mend: bool
     ) -> Prepared | None:
         assert sent.figures is not None
-        prompt, cap = sent.figures.tokens.after, sent.added.cap if may_mend and not self._window else None
+        prompt, cap = sent.figures.tokens.after, sent.added.cap if may_mend and not self._overflow_window else None
         is_prompts_fault = not (cap and is_caps_fault(found, prompt, cap))
         if recovers and is_prompts_fault and (smaller := await self._recover(sent, found)):
             return smaller
@@ -62,7 +62,7 @@ class Resending:
     async def _mend(self, sent: Prepared, new: Mends, complaint: str) -> Prepared | None:
         if new == sent.mends:
             return None
-        again = await self._fit(sent, new, self._window)
+        again = await self._fit(sent, new, self._overflow_window)
         if again.added == sent.added or not again.figures or again.figures.outcome == "refused":
             return None
         self._mended.append(complaint)
@@ -77,17 +77,17 @@ class Resending:
             return None
         if new.tokens.after >= old.tokens.after and (new.cap or 0) >= (old.cap or 0):
             return None
-        self._window = window
+        self._overflow_window = window
         return smaller
 
     async def _fit(self, sent: Prepared, its_mends: Mends, window: Window | None) -> Prepared:
-        assert sent.topic is not None
-        return await phases.fit(self._inbound, self._body, window, known={sent.topic: its_mends})
+        assert sent.scope is not None
+        return await phases.fit(self._inbound, self._body, window, known={sent.scope: its_mends})
 
     def _remember(self, sent: Prepared) -> None:
-        assert sent.topic is not None
+        assert sent.scope is not None
         service, upstream = self._inbound.service, self._inbound.tenant.upstream
-        if service.learned.remember(upstream.base, sent.topic, sent.mends):
-            model = sent.topic.model[:_LOGGED_NAME].encode(errors="replace").decode()
+        if service.learned.remember(upstream.base, sent.scope, sent.mends):
+            model = sent.scope.model[:_LOGGED_NAME].encode(errors="replace").decode()
             about = {"tenant": self._inbound.tenant.name, "upstream": upstream.name, "model": model}
             service.log.write({"event": "mended", **about, "mends": msgspec.to_builtins(sent.mends)})

@@ -38,7 +38,7 @@ ERRORS = [
     ({"message": "Param Incorrect", "param": "max_tokens must be between 1 and 9000", "code": "3051"}, LONGEST),
     ({"detail": [{"loc": ["body", "max_tokens"], "msg": "Input should be less than or equal to 9000"}]}, LONGEST),
     ({"details": [{"fieldViolations": [{"field": "max_tokens", "description": "is at most 9000"}]}]}, LONGEST),
-    ("max_tokens=64000 cannot be greater than max_model_len=9000. Please request fewer.", Mends(window=9000)),
+    ("max_tokens=64000 cannot be greater than max_model_len=9000. Please request fewer.", Mends(stated_window=9000)),
     ("'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.", OTHER_FIELD),
     ('Unknown name "max_tokens": Cannot find field.', OTHER_FIELD),
     (forbidden("max_tokens"), OTHER_FIELD),

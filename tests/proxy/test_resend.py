@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import gateway
 from gateway.fitting.mends import Mends
 from gateway.proxy import learned
-from gateway.proxy.learned import Learned, Topic
+from gateway.proxy.learned import Learned, MendScope
 from tests.support.gateways import eventually
 from tests.support.requests import PATHS, bearer, chat, exchanges, request, say, tenant, words
 from tests.support.upstream import COMPLETION, answer
@@ -212,10 +212,10 @@ async def test_a_mend_is_logged_once(start, upstream):
 
 
 def test_mends_are_bounded_expire_and_stay_with_their_upstream(monkeypatch):
-    memory, mends = Learned(), Mends(window=9000)
+    memory, mends = Learned(), Mends(stated_window=9000)
     for number in range(learned.MOST_MENDS + 1):
-        memory.remember("here", Topic("chat", str(number)), mends)
-    assert list(memory.known("here")) == [Topic("chat", str(number + 1)) for number in range(learned.MOST_MENDS)]
+        memory.remember("here", MendScope("chat", str(number)), mends)
+    assert list(memory.known("here")) == [MendScope("chat", str(number + 1)) for number in range(learned.MOST_MENDS)]
     assert not memory.known("there")
     later = learned.monotonic() + learned.KEPT_SECONDS
     monkeypatch.setattr(learned, "monotonic", lambda: later)
