@@ -58,12 +58,17 @@ def fit_or_refuse(
     model: str | None,
     overflow_window: Window | None = None,
     mends: Mends = NO_MENDS,
+    server_window: int | None = None,
 ) -> Fitted:
-    """As `fit`, but a refusal is an outcome. `overflow_window` narrows the budget after an overflow."""
+    """As `fit`, but a refusal is an outcome.
+
+    `overflow_window` narrows the budget after an overflow. `server_window` is where the upstream cuts in silence,
+    unless the request sets a window of its own.
+    """
     if budget.mode == "off":
         budget = Budget.model_construct(**{key: getattr(budget, key) for key in _COUNTING_KEYS})
-    elif own_window := api.window(body):
-        budget = within_server_window(budget, own_window)
+    elif silent_window := api.window(body) or server_window:
+        budget = within_server_window(budget, silent_window)
     family = family_of(model or "")
     for_model = model_budget(budget, family)
     reading = api.read(body, for_model.meter)

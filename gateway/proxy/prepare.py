@@ -12,7 +12,6 @@ from gateway.config.layers import Budgets
 from gateway.fitting import fit_or_refuse
 from gateway.fitting.mends import NO_MENDS, NOTHING_ADDED, Added, Mends
 from gateway.fitting.recovery import Window
-from gateway.fitting.server_window import within_server_window
 from gateway.fitting.usage import ask_for_usage
 from gateway.proxy.accounts.entry import Figures
 from gateway.proxy.accounts.order import order_of
@@ -48,12 +47,10 @@ def prepare(job: Job) -> Prepared:
     body = wire.read_request(job.plain)
     model = api.model(body, job.path)
     budget = job.budgets.for_model(model)
-    own_window = api.window(body)
-    if job.server_windows and not own_window and (window := job.server_windows.get(model_key(model))):
-        budget = within_server_window(budget, window)
     scope = scope_of(body, api.name, model, job.tenant)
     mends = mends_for(scope, job.known)
-    fitted = fit_or_refuse(body, budget, api, model, job.overflow_window, mends)
+    server_window = job.server_windows.get(model_key(model)) if job.server_windows else None
+    fitted = fit_or_refuse(body, budget, api, model, job.overflow_window, mends, server_window)
     asks_for_usage = job.has_quota and ask_for_usage(fitted, api, mends)
     report, data = fitted.report, None
     if job.dry_run:
@@ -73,7 +70,7 @@ def prepare(job: Job) -> Prepared:
         order=order_of(body, api, job.path, model),
         cap=api.cap.clients_cap(body) if shadow else report.cap,  # in shadow mode the original goes out
         replies=api.replies(body),
-        sets_window=own_window is not None,
+        sets_window=api.window(body) is not None,
         unsure_tokens=report.unsure_tokens(),
         seconds=perf_counter() - began,
     )
