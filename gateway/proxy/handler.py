@@ -55,8 +55,8 @@ async def _serve(inbound: Inbound, entry: Entry) -> web.StreamResponse:
         if inbound.api and inbound.tenant.is_counted:
             answer = await _send_fitted(inbound, entry, watchdog)
             entry.relay = HttpRelay(answer, entry.told(), usage_of=inbound.api)
-            if answer.status < 300:
-                entry.relay.on_start = functools.partial(phases.learn_window, inbound, entry.figures)
+            if answer.status < 300 and (figures := entry.figures) and not figures.sets_window:
+                entry.relay.on_start = functools.partial(inbound.window_probe.answered, figures.order.model)
         else:
             entry.forwarded = True
             entry.answer = await phases.send_unread(inbound, watchdog)

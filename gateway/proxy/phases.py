@@ -1,18 +1,16 @@
 """The phases of a request. Each returns a value or raises, and the handler puts them in order."""
 
 import functools
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 
 import aiohttp
 from aiohttp import web
 from msgspec import Struct
 
 from gateway.apis.base.api import Api
-from gateway.apis.ollama.windows import is_ollamas
 from gateway.errors import BadRequest, Rejection
 from gateway.fitting.recovery import Window
 from gateway.proxy.accounts import admission
-from gateway.proxy.accounts.entry import Figures
 from gateway.proxy.accounts.quota import Reservation
 from gateway.proxy.http.body import Body, BodyLease, read_body, was_unpacked
 from gateway.proxy.http.browsers import is_preflight, preflight_headers
@@ -25,6 +23,7 @@ from gateway.proxy.service import Service
 from gateway.proxy.tenants.snapshot import Snapshot
 from gateway.proxy.tenants.tenant import Tenant
 from gateway.proxy.upstream.client import Answer, Data
+from gateway.proxy.upstream.windows import WindowProbe
 
 
 class Inbound(Struct, frozen=True):
@@ -37,6 +36,11 @@ class Inbound(Struct, frozen=True):
     route: Route
     api: Api | None  # None for a request that is no chat
     headers: Headers  # for the upstream
+
+    @property
+    def window_probe(self) -> WindowProbe:
+        service, upstream, is_native = self.service, self.tenant.upstream, bool(self.api and self.api.cuts_in_silence)
+        return WindowProbe(service.server_windows[upstream.base], upstream, service.pool, self.headers, is_native)
 
 
 def accept(
@@ -87,9 +91,7 @@ async def fit(
     assert inbound.api is not None
     path, has_quota = inbound.route.upstream_path, tenant.quota is not None
     known = known or inbound.service.learned.known(tenant.upstream.base)
-    windows: Mapping[str, int] = {}
-    if inbound.api.cuts_in_silence or tenant.upstream.windows.may_be_ollama:
-        windows = await tenant.upstream.windows.current(functools.partial(_loaded_models, inbound))
+    windows = await inbound.window_probe.current()
     job = Job(
         body.plain, inbound.api, path, tenant.name, tenant.budgets, has_quota, overflow_window, dry_run, known, windows
     )
@@ -109,7 +111,7 @@ async def admit(inbound: Inbound, prepared: Prepared) -> Reservation | None:
 
 async def send(inbound: Inbound, body: Body, prepared: Prepared, watchdog: Watchdog) -> Answer:
     if (figures := prepared.figures) and figures.sets_window:
-        inbound.tenant.upstream.windows.resized(figures.order.model)
+        inbound.window_probe.windows.resized(figures.order.model)
     if prepared.data is None:
         return await _send(inbound, inbound.headers, body.sent, watchdog)
     headers = for_new_body(inbound.headers, prepared.headers)
@@ -118,17 +120,6 @@ async def send(inbound: Inbound, body: Body, prepared: Prepared, watchdog: Watch
     answer = await _send(inbound, headers, prepared.data, watchdog)
     answer.has_unasked_usage = prepared.asks_for_usage
     return answer
-
-
-def learn_window(inbound: Inbound, figures: Figures | None, answer_start: bytes) -> None:
-    """Ollama can tell a model's window once that has begun to answer."""
-    is_native, windows = bool(inbound.api and inbound.api.cuts_in_silence), inbound.tenant.upstream.windows
-    if figures and not figures.sets_window and (is_native or windows.is_ollama or is_ollamas(answer_start)):
-        windows.answered(figures.order.model, functools.partial(_loaded_models, inbound))
-
-
-async def _loaded_models(inbound: Inbound) -> bytes:
-    return await inbound.tenant.upstream.loaded_models(inbound.service.pool, inbound.headers)
 
 
 async def send_unread(inbound: Inbound, watchdog: Watchdog) -> Answer:

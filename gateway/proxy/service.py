@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from typing import TextIO
 
@@ -14,6 +15,7 @@ from gateway.proxy.capacity import Capacity
 from gateway.proxy.learned import Learned
 from gateway.proxy.tenants.snapshot import Snapshot
 from gateway.proxy.upstream.pool import Pool
+from gateway.proxy.upstream.windows import ServerWindows
 from gateway.proxy.workers import Workers
 
 
@@ -29,6 +31,7 @@ class Service:
         self.captures = Captures(self.log)
         self.capacity = Capacity()
         self.learned = Learned()
+        self.server_windows: defaultdict[str, ServerWindows] = defaultdict(ServerWindows)  # by the upstream's URL
         self.in_flight = 0
         self.started = False
         self.draining = False
@@ -56,3 +59,5 @@ class Service:
         await self.books.adopt(snapshot.config)
         self.snapshot = snapshot
         self.capacity.adopt(snapshot.server)
+        for url in self.server_windows.keys() - {upstream.url for upstream in snapshot.config.upstreams.values()}:
+            del self.server_windows[url]

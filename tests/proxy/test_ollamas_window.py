@@ -1,7 +1,11 @@
 """Ollama cuts a long prompt in silence, so the gateway finds out its window."""
 
+import io
+
 import pytest
 
+from gateway.proxy.app import SERVICE, create_app
+from gateway.proxy.tenants.snapshot import Snapshot
 from tests.support.gateways import eventually
 from tests.support.native import PIXEL
 from tests.support.requests import PATHS, bearer, exchanges, say, words
@@ -54,6 +58,16 @@ async def test_the_first_answer_teaches_a_window_that_outlasts_the_models_unload
     assert await sent_tokens(served, LONG | fields, path) < 2048
     loaded.clear()
     assert await sent_tokens(served, LONG | fields, path) < 2048
+
+
+async def test_a_reload_keeps_the_windows(aiohttp_client, config_for, loaded):
+    app = create_app(config_for(chat=BUDGET), io.StringIO())
+    client, service = await aiohttp_client(app), app[SERVICE]
+    for _ in range(2):
+        await (await client.post(PATHS["chat"], json=LONG)).read()
+    loaded.clear()
+    await service.adopt(Snapshot(service.snapshot.config))
+    assert int((await client.post(PATHS["chat"], json=LONG)).headers["x-budget-tokens-after"]) < 2048
 
 
 async def test_one_clients_window_is_not_taken_for_the_default(start, loaded, monkeypatch):

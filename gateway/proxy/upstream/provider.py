@@ -13,15 +13,13 @@ import aiohttp
 from yarl import URL
 
 from gateway.apis import api_of_client
-from gateway.apis.ollama.windows import LOADED_MODELS
 from gateway.config.models import UpstreamConfig
 from gateway.errors import ConfigError, Rejection
 from gateway.proxy.http.headers import AZURE_KEY_HEADER, KEY_HEADERS, MAX_HEADER_BYTES, Headers, drop_own_keys
-from gateway.proxy.http.routes import Route, open_routes, route
+from gateway.proxy.http.routes import Route, open_routes
 from gateway.proxy.http.supply import overloaded
 from gateway.proxy.upstream.client import Answer, Data
 from gateway.proxy.upstream.pool import Destination, Failure, Pool
-from gateway.proxy.upstream.windows import ServerWindows
 
 _AZURE_HOSTS = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
 
@@ -51,7 +49,6 @@ class Upstream:
         trust = _trust(name, config.ca_file) if needs_trust else None
         self._destination = Destination(origin, proxy, trust, config.connect_timeout_seconds)
         self._host = self._origin.host_port_subcomponent or ""
-        self.windows = ServerWindows()
 
     @property
     def holds_key(self) -> bool:
@@ -65,17 +62,6 @@ class Upstream:
                 headers.popall(name, None)
             name = self._wanted_header(headers, route) if self._key_header == "auto" else self._key_header
             headers[name] = f"Bearer {self._key}" if name == "authorization" else self._key
-
-    async def loaded_models(self, pool: Pool, authorised: Headers) -> bytes:
-        """Asks Ollama, with the keys of a request to it. Raises Rejection or ConnectionError."""
-        keys = Headers([(name, value) for name, value in authorised.items() if name.lower() in KEY_HEADERS])
-        answer = await self.send(
-            pool, "GET", route(self.base.rstrip("/").removesuffix("/v1"), LOADED_MODELS), keys, None
-        )
-        try:
-            return await answer.peek()
-        finally:
-            answer.release()
 
     async def send(self, pool: Pool, method: str, route: Route, headers: Headers, data: Data) -> Answer:
         """Raises Rejection."""

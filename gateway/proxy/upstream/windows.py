@@ -6,8 +6,14 @@ import math
 from collections.abc import Awaitable, Callable, Mapping
 from time import monotonic
 
-from gateway.apis.ollama.windows import model_key, windows_in
+from msgspec import Struct
+
+from gateway.apis.ollama.windows import LOADED_MODELS, is_ollamas, model_key, windows_in
 from gateway.errors import Rejection
+from gateway.proxy.http.headers import KEY_HEADERS, Headers
+from gateway.proxy.http.routes import route
+from gateway.proxy.upstream.pool import Pool
+from gateway.proxy.upstream.provider import Upstream
 
 _FRESH_SECONDS = 60
 _PATIENCE_SECONDS = 1  # a request waits for the answer
@@ -71,3 +77,32 @@ class ServerWindows:
         self._by_model |= windows
         while len(self._by_model) > _MOST_MODELS:
             del self._by_model[next(iter(self._by_model))]
+
+
+class WindowProbe(Struct, frozen=True):
+    """One request's use of its upstream's windows. Only an upstream that shows a sign of being Ollama is asked."""
+
+    windows: ServerWindows
+    upstream: Upstream
+    pool: Pool
+    authorised: Headers  # the request's, whose keys the question carries too
+    is_native: bool  # whether the request is in Ollama's own API
+
+    async def current(self) -> Mapping[str, int]:
+        """By `model_key`."""
+        return await self.windows.current(self._loaded_models) if self.is_native or self.windows.may_be_ollama else {}
+
+    def answered(self, model: str | None, answer_start: bytes) -> None:
+        """For a request that left the window to the server. Ollama can tell it once the model has begun to answer."""
+        if self.is_native or self.windows.is_ollama or is_ollamas(answer_start):
+            self.windows.answered(model, self._loaded_models)
+
+    async def _loaded_models(self) -> bytes:
+        """Raises Rejection or ConnectionError."""
+        keys = Headers([(name, value) for name, value in self.authorised.items() if name.lower() in KEY_HEADERS])
+        base = self.upstream.base.rstrip("/").removesuffix("/v1")
+        answer = await self.upstream.send(self.pool, "GET", route(base, LOADED_MODELS), keys, None)
+        try:
+            return await answer.peek()
+        finally:
+            answer.release()
