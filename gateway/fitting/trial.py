@@ -20,11 +20,12 @@ class Trial(Struct, frozen=True):
     api: Api
     api_is_guess: bool
     model: str | None
+    likely_model: str | None  # which tells the family
     budget: Budget
     report: Report
 
     def under(self, budget: Budget) -> Trial:
-        return replace(self, budget=budget, report=fit_or_refuse(self.body, budget, self.api, self.model).report)
+        return replace(self, budget=budget, report=fit_or_refuse(self.body, budget, self.api, self.likely_model).report)
 
 
 def try_budget(
@@ -38,9 +39,11 @@ def try_budget(
     """Without an API, the request's shape tells it. `model` outranks the request's own. Raises BadRequest."""
     read_as = api or api_resembling(body)
     is_guess = api is None and not read_as.resembles(body)
+    likely_model = model or read_as.likely_model(body, read_as.model(body, path))
     model = model or read_as.model(body, path)
     budget = adjust(budgets.for_model(model)) if adjust else budgets.for_model(model)
-    return Trial(body, read_as, is_guess, model, budget, fit_or_refuse(body, budget, read_as, model).report)
+    report = fit_or_refuse(body, budget, read_as, likely_model).report
+    return Trial(body, read_as, is_guess, model, likely_model, budget, report)
 
 
 def api_named(name: str | None) -> Api | None:

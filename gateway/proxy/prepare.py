@@ -50,7 +50,7 @@ def prepare(job: Job) -> Prepared:
     scope = scope_of(body, api.name, model, job.tenant)
     mends = mends_for(scope, job.known)
     server_window = job.server_windows.get(model_key(model)) if job.server_windows else None
-    fitted = fit_or_refuse(body, budget, api, model, job.overflow_window, mends, server_window)
+    fitted = fit_or_refuse(body, budget, api, api.likely_model(body, model), job.overflow_window, mends, server_window)
     asks_for_usage = job.has_quota and ask_for_usage(fitted, api, mends)
     report, data = fitted.report, None
     if job.dry_run:
@@ -67,7 +67,7 @@ def prepare(job: Job) -> Prepared:
         reasons=report.reasons(),
         refusal=report.refusal,
         tokenizer=report.tokenizer,
-        order=order_of(body, api, job.path, model),
+        order=order_of(body, api, model),
         cap=api.cap.clients_cap(body) if shadow else report.cap,  # in shadow mode the original goes out
         replies=api.replies(body),
         sets_window=api.window(body) is not None,

@@ -16,8 +16,10 @@ from gateway.prompt.hits import to_whole_strings
 from gateway.prompt.parts import Attachment, Change, Prose
 from gateway.prompt.results import Result
 from gateway.prompt.turns import Turn
-from gateway.tokens.families import Family
+from gateway.tokens.families import UNKNOWN, Family, family_of
 from gateway.wire import Json, amount, dig, text_or_none
+
+_DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")  # Azure serves this, whatever the body says
 
 
 class Usage(Struct, frozen=True):
@@ -69,7 +71,16 @@ class Api:
         return False
 
     def model(self, body: Json, path: str = "") -> str | None:
-        return text_or_none(body.get("model"))
+        """The name that budgets, mends, prices and permissions go by."""
+        found = _DEPLOYMENT.search(path)
+        return found[1] if found else text_or_none(body.get("model"))
+
+    def likely_model(self, body: Json, model: str | None) -> str | None:
+        """The name that tells the family of `model`. A deployment's may tell nothing, and then the body's is a hint."""
+        hint = text_or_none(body.get("model"))
+        if not hint or hint == model or family_of(hint) is UNKNOWN:
+            return model
+        return hint if family_of(model or "").name == UNKNOWN.name else model
 
     def reasons(self, body: Json, family: Family) -> bool:
         """A request that reasons needs more than the reserve, or its thinking uses up the reply."""

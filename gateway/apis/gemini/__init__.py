@@ -65,7 +65,7 @@ class GeminiApi(Api):
 
     def model(self, body: Json, path: str = "") -> str | None:
         found = _ROUTE.search(path)
-        return found[1] if found else super().model(body)
+        return found[1] if found else super().model(body, path)
 
     def reasons(self, body: Json, family: Family) -> bool:
         config = _config(body)

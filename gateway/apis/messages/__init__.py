@@ -131,7 +131,7 @@ class MessagesOnVertex(MessagesApi):
 
     def model(self, body: Json, path: str = "") -> str | None:
         found = _VERTEX_ROUTE.search(path)
-        return found[1] if found else super().model(body)
+        return found[1] if found else super().model(body, path)
 
 
 _ON_VERTEX = MessagesOnVertex()

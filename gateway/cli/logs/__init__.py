@@ -30,8 +30,8 @@ def try_logged(
 ) -> Trial:
     """`api` and `model` come from flags, and outrank what the log says. Raises BadRequest."""
     api = api or request.api
-    if request.model and not model:
-        model = (api or api_resembling(request.body)).model(request.body, request.path) or request.model
+    if request.model and not (model or (api or api_resembling(request.body)).model(request.body, request.path)):
+        model = request.model
     return try_budget(request.body, budgets, api, request.path, adjust, model)
 
 

@@ -55,8 +55,8 @@ class Bills:
 
     def add(self, tenant: str, url: str, request: LoggedRequest, trial: Trial) -> bool:
         """Gives whether the model has a price. `url` is that of the tenant's upstream."""
-        model, report = trial.model or "", trial.report
-        price = self._prices.of(model, url, text_or_none(request.body.get("service_tier")) or "")
+        model, report = trial.likely_model or "", trial.report
+        price = self._prices.of(trial.model or "", url, text_or_none(request.body.get("service_tier")) or "")
         if not price.is_known:
             return False
         api, meter = trial.api, model_budget(trial.budget, family_of(model)).meter

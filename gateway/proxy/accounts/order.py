@@ -1,7 +1,5 @@
 """What a request asks of the provider, as far as money goes."""
 
-import re
-
 from msgspec import Struct
 
 from gateway.apis.base.api import Api
@@ -10,7 +8,6 @@ from gateway.wire import Json, listed, text_or_none
 
 _LONGEST_NAME = 255
 _MOST_FALLBACKS = 64
-_DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")  # Azure serves this, whatever the body says
 # OpenAI's and xAI's ways to answer later, on a route whose usage nobody reads.
 _ANSWERED_LATER = ("background", "deferred")
 _FALLBACKS = ("models", "fallbacks")  # OpenRouter's and LiteLLM's
@@ -25,15 +22,14 @@ class Order(Struct, frozen=True):
     unseen: str | None = None  # the key by which the bill would not pass the gateway
 
 
-def order_of(body: Json, api: Api, path: str, model: str | None) -> Order:
-    deployment = _DEPLOYMENT.search(path)
+def order_of(body: Json, api: Api, model: str | None) -> Order:
     fallbacks = [each for key in _FALLBACKS if body.get(key) for each in listed(body[key])]
     return Order(
-        model=_name(deployment[1] if deployment else model),
+        model=_name(model),
         fallbacks=tuple(map(_name, fallbacks)) if len(fallbacks) <= _MOST_FALLBACKS else (None,),
         service_tier=_name(body.get("speed") or body.get("service_tier") or body.get("serviceTier")) or "",
         sets_cap=bool(api.cap.clients_cap(body)),
-        reasons=api.reasons(body, family_of(model or "")),
+        reasons=api.reasons(body, family_of(api.likely_model(body, model) or "")),
         unseen=next(filter(body.get, _ANSWERED_LATER), None),
     )
 

@@ -94,6 +94,11 @@ def test_the_path_that_is_kept_tells_the_api_and_the_model(file, api):
     assert (api.at(kept), api.model({}, kept)) == (api, api.model({}, path))
 
 
+def test_the_path_that_is_kept_tells_azures_deployment(file):
+    written(file, b"{}", api=APIS["chat"], path="/secret/openai/deployments/prod/chat/completions")
+    assert json.loads(file.read_bytes())["path"] == "/deployments/prod/chat/completions"
+
+
 JSON = st.recursive(st.text() | st.integers(), lambda inner: st.dictionaries(st.text(), inner), max_leaves=4)
 BODIES = st.one_of(
     JSON.map(lambda value: json.dumps(value, indent=1, ensure_ascii=False).encode()),
