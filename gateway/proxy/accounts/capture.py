@@ -8,7 +8,6 @@ import contextlib
 import json
 import os
 import random
-import re
 import stat
 import threading
 from collections import Counter, deque
@@ -24,7 +23,7 @@ from gateway.apis.base.api import Api
 from gateway.config.capture import Capture
 from gateway.config.models import Config
 from gateway.errors import ConfigError
-from gateway.keys import OWN_KEY_PREFIX
+from gateway.keys import without_keys
 from gateway.proxy.accounts.log import Log
 
 VERSION = 1
@@ -36,14 +35,6 @@ _REPORT_SECONDS = 60  # between log lines on the same trouble
 _BYTES_BESIDE_BODY = 512  # that a waiting request holds
 _LONGEST_TEXT = 2**20  # bytes that are kept of a body that is not JSON
 _MOST_ROUTE_SEGMENTS = 12
-# A field in which a request hands the provider a credential, as for an MCP server, or one of the gateway's own keys.
-_KEY = re.compile(
-    rb'("(?i:authorization(?:_token)?|(?:x-(?:goog-)?)?api[-_]?key)"\s*+:\s*+")(?:[^"\\]++|\\.)*+(?=")'
-    rb"|%b[0-9a-f]{48}" % OWN_KEY_PREFIX.encode()
-)
-_KEY_SIGNS = (b'"authorization', b'key"', OWN_KEY_PREFIX.encode())  # far quicker to look for
-_SEARCHED_BYTES = 2**18  # at a time, as a search holds the GIL and so the event loop
-_LONGEST_KEY = 2**14
 _ON_ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
 
 
@@ -184,7 +175,7 @@ def _line(request: Captured) -> bytes:
         "share": request.capture.share,
         "path": _route(request.api, request.path),
     }
-    body = _without_keys(request.body.removeprefix(codecs.BOM_UTF8))
+    body = without_keys(request.body.removeprefix(codecs.BOM_UTF8))
     opening = json.dumps(fields, separators=(",", ":")).encode()[:-1]
     try:
         # Only one JSON value may stand in the line as it is, or a caller could write fields or lines of its own.
@@ -194,18 +185,6 @@ def _line(request: Captured) -> bytes:
     except ValueError, RecursionError:
         return b'%b,"request":%b}\n' % (opening, json.dumps(body[:_LONGEST_TEXT].decode(errors="replace")).encode())
     return b'%b,"request":%b}\n' % (opening, body.translate(_ON_ONE_LINE))
-
-
-def _without_keys(body: bytes) -> bytes:
-    masked, done = bytearray(), 0
-    for start in range(0, len(body), _SEARCHED_BYTES):
-        end = start + _SEARCHED_BYTES + _LONGEST_KEY
-        lowered = body[start:end].lower()
-        if any(sign in lowered for sign in _KEY_SIGNS):
-            for found in _KEY.finditer(body, max(start, done), end):
-                masked += body[done : found.start()] + (found[1] or b"") + b"[key]"
-                done = found.end()
-    return bytes(masked) + body[done:]
 
 
 def _route(api: Api, path: str) -> str:

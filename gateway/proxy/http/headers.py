@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from multidict import CIMultiDict, CIMultiDictProxy
 
 from gateway.apis import APIS
-from gateway.keys import MADE_KEY, OWN_KEY_PREFIX
+from gateway.keys import OWN_KEY_PREFIX, holds_own_key
 
 MAX_HEADER_BYTES = 2**16 + 1024  # a value of 64 KiB, and its name
 AZURE_KEY_HEADER = "api-key"
@@ -72,7 +72,7 @@ def is_upgrade(headers: CIMultiDictProxy[str]) -> bool:
 
 
 def _is_own_key(name: str, value: str) -> bool:
-    return bool(MADE_KEY.search(value)) or (name.lower() in KEY_HEADERS and key_in(value).startswith(OWN_KEY_PREFIX))
+    return holds_own_key(value, key_in(value) if name.lower() in KEY_HEADERS else None)
 
 
 def _writable(value: str) -> str:

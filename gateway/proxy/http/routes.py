@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from gateway.apis import api_at
 from gateway.apis.base.api import Api
 from gateway.errors import Rejection
-from gateway.keys import MADE_KEY, OWN_KEY_PREFIX
+from gateway.keys import holds_own_key
 from gateway.proxy.http.headers import is_upgrade
 
 # These serve nothing outside /v1, so it is added when neither the client nor the config wrote it.
@@ -104,7 +104,7 @@ def _without(target: str, goes: Callable[[str, str], bool]) -> str:
 
 
 def _is_own_key(name: str, value: str) -> bool:
-    return bool(MADE_KEY.search(f"{name}={value}")) or ("key" in name.lower() and value.startswith(OWN_KEY_PREFIX))
+    return holds_own_key(f"{name}={value}", value if "key" in name.lower() else None)
 
 
 def _normalised(path: str) -> str:

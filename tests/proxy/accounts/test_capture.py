@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gateway
+from gateway import keys
 from gateway.apis import APIS
 from gateway.config.capture import Capture
 from gateway.config.loading import parse_config
@@ -117,8 +118,8 @@ def test_whatever_is_sent_makes_one_line_with_the_gateways_own_fields(body):
 
 @given(st.integers(0, 120))
 def test_a_key_is_masked_wherever_a_search_ends(shift):
-    text = " " * (capture._SEARCHED_BYTES - shift)
-    masked = capture._without_keys(json.dumps({"a": text, "api_key": "secret", "b": new_key()}).encode())
+    text = " " * (keys._SEARCHED_BYTES - shift)
+    masked = keys.without_keys(json.dumps({"a": text, "api_key": "secret", "b": new_key()}).encode())
     assert json.loads(masked) == {"a": text, "api_key": "[key]", "b": "[key]"}
 
 
