@@ -56,7 +56,10 @@ class Bills:
     def add(self, tenant: str, url: str, request: LoggedRequest, trial: Trial) -> bool:
         """Gives whether the model has a price. `url` is that of the tenant's upstream."""
         model, report = trial.likely_model or "", trial.report
-        price = self._prices.of(trial.model or "", url, text_or_none(request.body.get("service_tier")) or "")
+        tier = text_or_none(request.body.get("service_tier")) or ""
+        price = self._prices.of(trial.model or "", url, tier)
+        if not price.is_known:  # for a deployment without a price, a forecast may go by the body's model
+            price = self._prices.of(model, url, tier)
         if not price.is_known:
             return False
         api, meter = trial.api, model_budget(trial.budget, family_of(model)).meter
