@@ -40,7 +40,7 @@ async def handle(service: Service, request: web.BaseRequest, mount: str = "") ->
         service.in_flight -= 1
         if entry.answer:
             entry.answer.release()
-        service.accounts.settle(entry)
+        service.settlement.settle(entry)
     if service.draining or entry.error == OVERLOADED:
         response.force_close()
     return response

@@ -10,7 +10,7 @@ from gateway.proxy.accounts.books import Books
 from gateway.proxy.accounts.capture import Captures, check_capture_files
 from gateway.proxy.accounts.log import Log
 from gateway.proxy.accounts.metrics import Metrics
-from gateway.proxy.accounts.settle import Accounts
+from gateway.proxy.accounts.settle import Settlement
 from gateway.proxy.capacity import Capacity
 from gateway.proxy.learned import Learned
 from gateway.proxy.tenants.snapshot import Snapshot
@@ -27,7 +27,7 @@ class Service:
         self.log = Log(log)
         self.books = Books(self.log)
         self.metrics = Metrics(lambda: self.snapshot, self.books, lambda: self.in_flight)
-        self.accounts = Accounts(self.books, self.metrics, self.log)
+        self.settlement = Settlement(self.books, self.metrics, self.log)
         self.captures = Captures(self.log)
         self.capacity = Capacity()
         self.learned = Learned()
@@ -47,7 +47,7 @@ class Service:
                 yield
         finally:
             self.started = False
-            self.accounts.flush()
+            self.settlement.flush()
             await self.books.close()
             self.workers.close()
             self.captures.stop()

@@ -16,6 +16,7 @@ class Count(Struct):
     period: Period
     recorded: int = 0  # the ledger's total, when it last answered
     unrecorded: int = 0  # spent here, and not in that total
+    since_store: int = 0  # spent here, and not told to the store that this replica last left
     held: int = 0  # by this replica's requests in flight
     asked: int = 0  # by those that wait for the ledger's answer
     held_elsewhere: int = 0
@@ -46,6 +47,7 @@ class Account:
         self._rows: dict[tuple[date, str], Sums] = {}
         self._moment: Moment | None = None
         self._postings = 0
+        self._has_left_store = False
         self._unconfirmed: Posting | None = None
 
     def now(self, quota: Quota | None) -> Moment:
@@ -65,7 +67,9 @@ class Account:
     def charge(self, moment: Moment, model: str, sums: Sums) -> None:
         tokens = sums.prompt_tokens + sums.completion_tokens
         for count in moment.counts:
-            count.unrecorded += sums.nano_usd if count.period.measure == "usd" else tokens
+            amount = sums.nano_usd if count.period.measure == "usd" else tokens
+            count.unrecorded += amount
+            count.since_store += amount
         row = (moment.day, model)
         self._rows[row] = self._rows[row].plus(sums) if row in self._rows else sums
 
@@ -94,9 +98,12 @@ class Account:
                 count.unrecorded -= posting.spent.get(period, 0)
                 count.recorded, count.held_elsewhere = balance
 
-    def leave_ledger(self, owing_all: bool) -> None:
-        """With `owing_all`, the next ledger is told of what this one has recorded."""
+    def join_store(self) -> None:
+        """What this replica has counted alone stays spent when it joins the others, and no part of it twice."""
         for count in self._counts.values():
-            count.held_elsewhere = 0
-            if owing_all:
-                count.recorded, count.unrecorded = 0, count.spent
+            count.recorded, count.unrecorded = 0, count.since_store if self._has_left_store else count.spent
+
+    def leave_store(self) -> None:
+        self._has_left_store = True
+        for count in self._counts.values():
+            count.held_elsewhere, count.since_store = 0, count.unrecorded

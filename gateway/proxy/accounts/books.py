@@ -82,10 +82,11 @@ class Books:
                 await self._in_thread(old.close)
                 if not (new or self.up) and (owing := sum(account.owes for account in self.accounts.values())):
                     self._log.write({"event": "usage_lost", "tenants": owing})
-            # What this replica has counted alone stays spent when it joins the others.
-            joins = bool(new and new.is_shared and not (old and old.is_shared))
             for account in self.accounts.values():
-                account.leave_ledger(owing_all=joins)
+                if old and old.is_shared:
+                    account.leave_store()
+                elif new and new.is_shared:
+                    account.join_store()
             self._due.update(self.accounts.values())
             self.ledger, self.up = new, True
             self._set_state(None)
@@ -98,7 +99,7 @@ class Books:
                     await self._urgent.wait()
             if refreshing := time.monotonic() - refreshed > _REFRESH_SECONDS:
                 refreshed = time.monotonic()
-                if self.must_ask:  # renews this replica's leases, and sees those of others end
+                if self.must_ask:  # renews this replica's reservations, and sees those of others end
                     self._due.update(account for account in self.accounts.values() if account.has_holds)
             self._urgent.clear()
             # An idle store is probed, and a ledger that is down is tried again.

@@ -16,7 +16,7 @@ _BATCH_ENTRIES = 50
 _BATCH_SECONDS = 0.05
 
 
-class Accounts:
+class Settlement:
     """Only the account is charged at once. The rest waits for a batch, where it takes less CPU and delays no answer."""
 
     def __init__(self, books: Books, metrics: Metrics, log: Log) -> None:

@@ -11,7 +11,7 @@ from gateway.proxy.service import Service
 
 def admin_routes(service: Service) -> list[web.AbstractRouteDef]:
     async def metrics(request: web.Request) -> web.Response:
-        service.accounts.flush()
+        service.settlement.flush()
         # With a thousand tenants this takes long enough to stall a stream.
         text = await asyncio.to_thread(generate_latest, service.metrics.registry)
         return web.Response(body=text, headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})

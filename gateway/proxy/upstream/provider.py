@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import functools
-import os
 import ssl
 import urllib.request
 from collections.abc import AsyncIterator
@@ -13,6 +12,7 @@ import aiohttp
 from yarl import URL
 
 from gateway.apis import api_of_client
+from gateway.config.environment import secret
 from gateway.config.models import UpstreamConfig
 from gateway.errors import ConfigError, Rejection
 from gateway.proxy.http.headers import AZURE_KEY_HEADER, KEY_HEADERS, MAX_HEADER_BYTES, Headers, drop_own_keys
@@ -22,17 +22,6 @@ from gateway.proxy.upstream.client import Answer, Data
 from gateway.proxy.upstream.pool import Destination, Failure, Pool
 
 _AZURE_HOSTS = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
-
-
-def secret(variable: str, key: str) -> str:
-    """No message names the variable: its name may be the secret itself, pasted in the wrong place."""
-    value = os.environ.get(variable, "").strip()
-    if not value or not value.isprintable():
-        raise ConfigError(
-            f"{key}: the environment variable that this names is not set to a one-line value;"
-            " export the secret, and write only the variable's name here"
-        )
-    return value
 
 
 class Upstream:

@@ -1,8 +1,8 @@
 """Where spending is kept: a SQLite file for one gateway, or a Redis or Valkey that replicas share."""
 
+from gateway.config.environment import secret
 from gateway.config.models import Config
 from gateway.proxy.accounts.ledger.base import Ledger
-from gateway.proxy.upstream.provider import secret
 lazy from gateway.proxy.accounts.ledger.file import UsageFile
 lazy from gateway.proxy.accounts.ledger.store import QuotaStore  # its client is slow to import
 

@@ -3,7 +3,7 @@
 All of a tenant's keys have its name in braces, so that a cluster keeps them together:
 
     gateway:quota:{TENANT}:UNIT:ENDS[:usd]    what was spent in a period; 0.1.0 wrote those without `:usd` too
-    gateway:quota:{TENANT}:held               what each replica has reserved, until its lease ends
+    gateway:quota:{TENANT}:held               what each replica has reserved, and until when
     gateway:quota:{TENANT}:posted:REPLICA     the number of that replica's last posting
     gateway:usage:1:{TENANT}:MONTH            the sums, by day, tenant, model and name; the 1 is their format
 """
@@ -27,7 +27,7 @@ from gateway.proxy.accounts.periods import Period
 
 _TIMEOUT_SECONDS = 1  # of the socket, in a thread, so a busy event loop adds nothing to it
 _GRACE_SECONDS = 120  # a counter outlives its period by this, for replicas whose clocks lag
-_LEASE_SECONDS = 30  # after which the reservations of a replica that was killed are free
+_HOLD_SECONDS = 30  # after which the reservations of a replica that was killed are free
 _PROBE_KEY = "gateway:quota:probe"
 
 # Runs the commands unless it has seen this number. Gives the counters, and what the other replicas hold.
@@ -38,8 +38,8 @@ if tonumber(number) > tonumber(redis.call('GET', KEYS[1]) or 0) then
   for _, command in ipairs(cjson.decode(commands)) do redis.call(unpack(command)) end
 end
 local now = tonumber(redis.call('TIME')[1])
-redis.call('HSET', KEYS[2], replica, (now + {_LEASE_SECONDS}) .. ' ' .. held)
-redis.call('EXPIRE', KEYS[2], {_LEASE_SECONDS})
+redis.call('HSET', KEYS[2], replica, (now + {_HOLD_SECONDS}) .. ' ' .. held)
+redis.call('EXPIRE', KEYS[2], {_HOLD_SECONDS})
 local all, others = redis.call('HGETALL', KEYS[2]), {{}}
 for i = 1, #all, 2 do
   local ends, theirs = string.match(all[i + 1], '(%d+) (.*)')

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import io
 import signal
 import time
 
@@ -7,10 +8,13 @@ import pytest
 import redis
 
 from gateway import ConfigError
+from gateway.config.loading import validated
 from gateway.config.models import Quota
+from gateway.proxy.accounts.books import Books
 from gateway.proxy.accounts.ledger.base import Posting, Sums
 from gateway.proxy.accounts.ledger.file import UsageFile
 from gateway.proxy.accounts.ledger.store import QuotaStore
+from gateway.proxy.accounts.log import Log
 from gateway.proxy.accounts.periods import Period, day_of, periods_at, this_minute
 from tests.deployment.programs import running
 from tests.proxy.accounts.spending import ACME, BILLED, THOUSAND, acme, recorded, rush, stored
@@ -76,7 +80,7 @@ async def test_a_count_of_the_first_release_still_binds(start, start_redis, upst
     assert await rush([gateway], 3) == {200: 1, 429: 2}
 
 
-async def test_another_replicas_reservation_is_a_short_wait_and_ends_with_its_lease(start, start_redis, upstream):
+async def test_another_replicas_reservation_is_a_short_wait_and_ends_unless_it_is_renewed(start, start_redis, upstream):
     url, _ = await start_redis()
     keys = {"tenants": acme(tokens_per_month=1500), "server": {"quota_store": url}}
     [month] = [period for period, limit in periods_at(this_minute(), Quota(tokens_per_month=1)).items() if limit]
@@ -158,3 +162,17 @@ async def test_a_cluster_is_reached_through_any_node(start, upstream, tmp_path):
         with contextlib.closing(QuotaStore(url, None)) as store:
             await eventually(lambda: recorded(store).requests == 4)
         assert not any(replica.events("quota_store") for replica in replicas)
+
+
+@pytest.mark.parametrize("has_file", [True, False])
+async def test_each_token_is_brought_to_a_store_once_however_often_it_is_joined(start_redis, tmp_path, has_file):
+    url, _ = await start_redis()
+    alone, shared = {"usage_file": str(tmp_path / "usage.db")} if has_file else {}, {"quota_store": url}
+    books = Books(Log(io.StringIO()))
+    for server, tokens in ((alone, 1000), (shared, 200), (alone, 30), (shared, 4), (alone, 0), (shared, 0)):
+        await books.adopt(validated({"server": server}))
+        account = books.account("acme")
+        account.charge(account.now(None), "gpt-4o", Sums(1, tokens))
+        books.note(account)
+    await books.close()
+    assert stored(url) == [1234]
