@@ -4,7 +4,7 @@ import fnmatch
 import functools
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -90,6 +90,10 @@ class Prices:
         context = {"service_tier": service_tier, "speed": service_tier}  # Anthropic's word for it
         tiers = _listed_tiers(listed.get_prices(datetime.fromtimestamp(minute * 60, UTC), context))
         return Price(listed.id, tiers) if tiers else UNPRICED
+
+
+def dearest(prices: Sequence[Price], usage: Usage) -> Price:
+    return prices[0] if len(prices) == 1 else max(prices, key=lambda price: price.cost(usage))
 
 
 def known_window(model: str | None) -> int | None:

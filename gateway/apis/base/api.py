@@ -183,6 +183,14 @@ class Api:
         """Of an event with usage: whether no more of the reply follows it."""
         return True
 
+    def model_in(self, event: Json) -> Any:
+        """Of an event with usage: the model that answered."""
+        return event.get("model")
+
+    def is_failure(self, event: Json) -> bool:
+        """Whether a plain answer or an event tells of the provider's error, whatever the status was."""
+        return bool(event.get("error"))
+
     def stopped_at_cap(self, event: Json) -> bool:
         raise NotImplementedError
 

@@ -122,6 +122,10 @@ class MessagesApi(Api):
     def ends_reply(self, event: Json) -> bool:
         return "delta" in event
 
+    def model_in(self, event: Json) -> Any:
+        last_pass = listed(dig(event, "usage", "iterations"))[-1:]  # a fallback may take over in mid-stream
+        return dig(last_pass and last_pass[0], "model") or dig(event.get("message", event), "model")
+
     def stopped_at_cap(self, event: Json) -> bool:
         return bool(dig(event.get("delta", event), "stop_reason") == "max_tokens")
 

@@ -60,6 +60,12 @@ class ResponsesApi(Api):
     def usage(self, reported: Json) -> Usage:
         return read_usage(reported, "input_tokens", "output_tokens")
 
+    def model_in(self, event: Json) -> Any:
+        return dig(event.get("response", event), "model")
+
+    def is_failure(self, event: Json) -> bool:
+        return event.get("type") == "error" or bool(dig(event.get("response", event), "error"))
+
     def stopped_at_cap(self, event: Json) -> bool:
         return bool(dig(event.get("response", event), "incomplete_details", "reason") == "max_output_tokens")
 

@@ -1,5 +1,8 @@
 """What a request asks of the provider, as far as money goes."""
 
+import re
+from collections.abc import Collection
+
 from msgspec import Struct
 
 from gateway.apis.base.api import Api
@@ -7,10 +10,11 @@ from gateway.tokens.families import family_of
 from gateway.wire import Json, listed, text_or_none
 
 _LONGEST_NAME = 255
-_MOST_FALLBACKS = 64
+_MOST_FALLBACKS = 16  # the price of each is looked up on the event loop
 # OpenAI's and xAI's ways to answer later, on a route whose usage nobody reads.
 _ANSWERED_LATER = ("background", "deferred")
-_FALLBACKS = ("models", "fallbacks")  # OpenRouter's and LiteLLM's
+_FALLBACKS = ("models", "fallbacks")  # OpenRouter's; LiteLLM's and Anthropic's
+_ANY_MODEL = "*"  # stands for Anthropic's `fallbacks: "default"`, which leaves the choice to the provider
 
 
 class Order(Struct, frozen=True):
@@ -21,9 +25,17 @@ class Order(Struct, frozen=True):
     reasons: bool = False
     unseen: str | None = None  # the key by which the bill would not pass the gateway
 
+    @property
+    def named_models(self) -> list[str | None]:
+        return [self.model, *(name for name in self.fallbacks if name != _ANY_MODEL)]
+
+    def is_among(self, allowed: Collection[re.Pattern[str]]) -> bool:
+        """Whether each model that may answer matches a pattern."""
+        return all(name and any(pattern.match(name) for pattern in allowed) for name in (self.model, *self.fallbacks))
+
 
 def order_of(body: Json, api: Api, model: str | None) -> Order:
-    fallbacks = [each for key in _FALLBACKS if body.get(key) for each in listed(body[key])]
+    fallbacks = [each for key in _FALLBACKS if body.get(key) for each in _fallbacks(body[key])]
     return Order(
         model=_name(model),
         fallbacks=tuple(map(_name, fallbacks)) if len(fallbacks) <= _MOST_FALLBACKS else (None,),
@@ -32,6 +44,12 @@ def order_of(body: Json, api: Api, model: str | None) -> Order:
         reasons=api.reasons(body, family_of(api.likely_model(body, model) or "")),
         unseen=next(filter(body.get, _ANSWERED_LATER), None),
     )
+
+
+def _fallbacks(value: object) -> list[object]:
+    if value == "default":
+        return [_ANY_MODEL]
+    return [each.get("model") if isinstance(each, dict) else each for each in listed(value)]
 
 
 def _name(value: object) -> str | None:

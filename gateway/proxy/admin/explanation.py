@@ -16,10 +16,13 @@ from gateway.explaining.remedies import remedies
 from gateway.explaining.settings import as_yaml, deciding
 from gateway.explaining.wording import Note, notes
 from gateway.fitting.trial import api_named, try_budget
+from gateway.proxy.accounts.order import order_of
 from gateway.proxy.admin.overrides import KEYS, overridden, shown_value
 from gateway.wire import Json, text_or_none
 
-_NOT_ALLOWED = Note("refusal", "This model is not among the tenant's `allowed_models`, so the request would get 403.")
+_NOT_ALLOWED = Note(
+    "refusal", "This model or a fallback is not among the tenant's `allowed_models`, so the request would get 403."
+)
 
 
 class PageRequest(Struct, frozen=True):
@@ -44,7 +47,7 @@ def explanation(question: PageRequest, data: bytes) -> tuple[int, bytes]:
         return failure(question, model, error)
     found = remedies(trial)
     allowed = question.allowed_models
-    is_allowed = allowed is None or any(trial.model and pattern.match(trial.model) for pattern in allowed)
+    is_allowed = allowed is None or order_of(body, trial.api, trial.model).is_among(allowed)
     told = {
         "model_is_allowed": is_allowed,
         "api": trial.api.name,

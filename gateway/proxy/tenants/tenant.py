@@ -54,11 +54,6 @@ class Tenant(Struct, frozen=True):
         guarded = self.is_restricted or self.upstream.holds_key
         return not guarded or bool(self.upstream.open_routes.fullmatch(f"{method.lower()} {route.client_path}"))
 
-    def may_use(self, model: str | None) -> bool:
-        if self.allowed_models is None:
-            return True
-        return bool(model and any([pattern.match(model) for pattern in self.allowed_models.values()]))
-
     def price_of(self, model: str | None, service_tier: str) -> Price:
         return self.prices.of(model, self.upstream.base, service_tier)
 

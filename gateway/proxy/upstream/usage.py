@@ -19,6 +19,7 @@ _MAX_HELD_BYTES = 2**23  # of one event or one plain answer; a larger one goes u
 _MAX_UNPACKED_PER_CHUNK = 2**24
 _LAST_REPORTS = 3  # read of a batch beside its first, since some providers repeat the usage in every event
 _SAMPLE_BYTES = 2**14  # of a reply's text, from which the count of a longer one is scaled
+_ERROR_SIGN = re.compile(rb'"error"(?!\s*:\s*null)')
 
 
 class UsageReader:
@@ -37,6 +38,9 @@ class UsageReader:
         # These are known after `finish`.
         self.capped = False  # whether the reply stopped at its cap
         self.final = False  # whether the usage is that of the whole reply
+        self.ends_in_usage = False  # whether no other event has followed it
+        self.failed = False  # whether the provider told of an error
+        self.model: str | None = None  # that answered
 
     def feed(self, chunk: bytes | bytearray) -> None:
         if self._unreadable:
@@ -71,6 +75,11 @@ class UsageReader:
                 self._note_text(data)
         return self._usage
 
+    @property
+    def saw_reply(self) -> bool:
+        """After `finish`, for an answer whose final usage never came."""
+        return bool(self._sample)
+
     def reply_tokens(self, budget: Budget, model: str | None) -> int:
         """The gateway's own count of the reply that it saw, for an answer whose final usage never came."""
         self.finish()
@@ -94,12 +103,16 @@ class UsageReader:
             self._held.clear()
 
     def _read_events(self, data: bytes) -> None:
-        """Parses only the events that show the API's sign of usage or of the cap."""
+        """Parses only the events that show the API's sign of usage or of the cap, or that of an error."""
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         api = self._api
         signs = [sign.start() for sign in api.usage_sign.finditer(data)]
         del signs[1:-_LAST_REPORTS]
+        usage_end = data.find(b"\n\n", signs[-1]) if signs else 0
+        self.ends_in_usage = (self.ends_in_usage or bool(signs)) and data.find(b"{", usage_end) < 0
+        for error in list(_ERROR_SIGN.finditer(data))[-1:]:
+            bisect.insort(signs, error.start())
         if api.cap_sign and (position := data.rfind(api.cap_sign)) >= 0:
             bisect.insort(signs, position)
         for position in signs:
@@ -109,7 +122,9 @@ class UsageReader:
         if not isinstance(event, dict):
             return
         self.capped = self.capped or self._api.stopped_at_cap(event)
+        self.failed = self.failed or self._api.is_failure(event)
         if isinstance(usage := self._api.usage_in(event), dict):
+            self.model = wire.text_or_none(self._api.model_in(event)) or self.model
             # Later figures replace earlier ones.
             self._reported |= {key: value for key, value in usage.items() if value is not None}
             self.final = not self.is_stream or self._api.ends_reply(event)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.proxy.accounts.spending import ACME, BILLED, THOUSAND, acme, rush, used
-from tests.support.upstream import stream
+from tests.support.upstream import COMPLETION, answer, stream
 
 
 async def test_a_quota_is_exact_under_concurrency_and_turns_with_the_minute(start, upstream, clock):
@@ -90,6 +90,8 @@ async def test_what_is_reserved_for_the_reply(priced, upstream, budget, own, quo
     ("fields", "code"),
     [
         ({"model": "home-made"}, "model_not_priced"),
+        ({"model": "own", "models": ["home-made"]}, "model_not_priced"),
+        ({"fallbacks": "default"}, None),
         ({"background": True}, "usage_not_visible"),
         ({"max_tokens": 10**400}, "request_exceeds_quota"),
         ({"model": "own", "background": False}, None),
@@ -97,5 +99,19 @@ async def test_what_is_reserved_for_the_reply(priced, upstream, budget, own, quo
 )
 async def test_what_a_quota_in_dollars_refuses_even_with_no_budget(priced, upstream, fields, code):
     gateway = await priced(tenants=acme(usd_per_day=1), chat={"mode": "off"})
-    answer = await (await gateway.send(THOUSAND | fields, headers=ACME)).json()
-    assert (answer.get("error", {}).get("code"), bool(upstream.arrivals)) == (code, not code)
+    body = await (await gateway.send(THOUSAND | fields, headers=ACME)).json()
+    assert (body.get("error", {}).get("code"), bool(upstream.arrivals)) == (code, not code)
+
+
+@pytest.mark.parametrize("quota", [{"usd_per_day": 1}, {}])
+@pytest.mark.parametrize(("answering", "usd"), [("own", 0), ("gpt-4o", 0.00014), ("home-made", 0.00014)])
+async def test_the_fallback_that_answers_is_charged_and_else_the_dearest(priced, upstream, quota, answering, usd):
+    upstream.reply, gateway = answer(COMPLETION | {"model": answering}), await priced(tenants=acme(**quota))
+    await gateway.send(THOUSAND | {"model": "own", "models": ["gpt-4o"]}, headers=ACME)
+    assert await gateway.metric("gateway_cost_usd_total") == pytest.approx(usd)
+
+
+async def test_the_dearest_fallback_is_reserved(priced):
+    gateway = await priced(tenants=acme(usd_per_day=0.005))
+    response = await gateway.send(THOUSAND | {"model": "own", "models": ["gpt-4o"]}, headers=ACME)
+    assert (await response.json())["error"]["code"] == "request_exceeds_quota"

@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 import pytest
 
@@ -16,6 +17,9 @@ from tests.support.upstream import answer, stream
         (answer(), 14),
         (answer({"error": {}}, 404), 0),
         (answer({"error": {}}, 500), 0),
+        (answer({"error": {"message": "Provider returned error", "code": 502}}), 0),
+        (stream(b': wait\n\ndata: {"error": {"code": 502}, "choices": [{"delta": {"content": ""}}]}\n\n'), 0),
+        (stream(b'data: {"choices": [{}], "usage": {"prompt_tokens": 7}}\n\ndata: [DONE]\n\n'), 7),
         (stream(b"data: [DONE]\n\n"), 1000),
         (stream(b'data: {"usage": {"prompt_tokens": 1200, "completion_tokens": 5}}\n\n'), 1205),
     ],
@@ -92,3 +96,37 @@ async def test_the_log_line_is_found_by_the_answers_id_and_tells_what_shadow_mod
     assert ", ".join(f"{fate}={count}" for fate, count in first["hits"].items()) == trimmed.headers["x-budget-hits"]
     assert (second["shadow"], len(second["model"]), "usd" in second) == ("refused", 100, False)
     assert await gateway.metric("gateway_shadow_requests_total", outcome="refused") == 1
+
+
+def events(*values):
+    return b"".join(b"data: %b\n\n" % json.dumps(value).encode() for value in values)
+
+
+OPENING = {"type": "message_start", "message": {"model": "own", "usage": {"input_tokens": 5, "output_tokens": 1}}}
+OVERLOADED = {"type": "error", "error": {"type": "overloaded_error"}}
+
+
+@pytest.mark.parametrize(("deltas", "end"), [(300, [OVERLOADED]), (300, []), (0, [OVERLOADED])])
+async def test_a_stream_that_ends_before_its_usage_is_charged_what_was_seen(start, upstream, deltas, end):
+    upstream.reply = stream(events(OPENING, *[{"delta": {"text": " one two three four five"}}] * deltas, *end))
+    gateway = await start(tenants=acme(tokens_per_day=5000))
+    await gateway.send(request("messages", say("user", "Hi")), PATHS["messages"], headers=ACME)
+    [line] = await eventually(lambda: gateway.events("request"))
+    assert line["estimated"]
+    assert 5 + deltas * 5 <= await used(gateway) <= 6 + deltas * 8  # Claude's tokens are smaller
+
+
+@pytest.mark.parametrize("failure", [{"type": "error", "code": "x"}, {"response": {"error": {"code": "x"}}}])
+async def test_a_response_that_fails_before_it_says_anything_costs_nothing(start, upstream, failure):
+    upstream.reply = stream(events({"response": {"error": None, "usage": None}}, failure))
+    gateway = await start(tenants=acme(tokens_per_day=5000))
+    response = await gateway.send(request("responses", say("user", "Hi")), PATHS["responses"], headers=ACME)
+    assert (response.status, await used(gateway)) == (200, 0)
+
+
+async def test_a_fallback_that_takes_over_in_mid_stream_is_charged(start, upstream):
+    usage = {"output_tokens": 9, "iterations": [{"model": "own"}, {"model": "dear"}]}
+    upstream.reply = stream(events(OPENING, {"delta": {}, "usage": usage}))
+    gateway = await start(prices={"own": {"input": 0, "output": 0}, "dear": {"input": 1e3, "output": 1e3}})
+    await gateway.send(request("messages", say("user", "Hi"), model="own", fallbacks="default"), PATHS["messages"])
+    assert await gateway.metric("gateway_cost_usd_total", model="dear") == 0.014

@@ -96,6 +96,8 @@ async def test_a_model_that_the_tenant_may_not_use_is_told(start):
         _, report = await explain(gateway, oversized(api), tenant="acme")
         real = await gateway.send(oversized(api), PATHS[api], headers=bearer("key"))
         assert report["model_is_allowed"] == (real.status != 403) == (api == "messages")
+    _, report = await explain(gateway, oversized("messages") | {"fallbacks": [{"model": "o3"}]}, tenant="acme")
+    assert not report["model_is_allowed"]
 
 
 def merged(config, changes):

@@ -72,6 +72,8 @@ async def test_only_an_allowed_model_is_forwarded(start, upstream, mode):
         (HELLO | {"model": "x" * 249 + "-flash-pro"}, PATHS["chat"], 403),
         (HELLO | {"models": ["gpt-4o-mini", "o3"]}, PATHS["chat"], 403),
         (HELLO | {"fallbacks": [{"model": "o3"}]}, PATHS["chat"], 403),
+        (HELLO | {"fallbacks": [{"model": "gpt-4o-mini"}]}, PATHS["chat"], 200),
+        (HELLO | {"fallbacks": "default"}, PATHS["chat"], 403),
         (HELLO | {"Model": "o3"}, PATHS["chat"], 400),
         (b'{"model": "gpt-4o",', PATHS["chat"], 400),
         (HELLO, AZURE.format("o3"), 403),
