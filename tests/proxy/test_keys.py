@@ -1,12 +1,11 @@
 import pytest
 
-from gateway.keys import new_key
 from tests.support.requests import bearer, tenant
 
 GEMINI = "/v1beta/models/gemini-2.5-flash:streamGenerateContent"
 VERTEX = "/v1/projects/p/locations/global/publishers/anthropic/models/claude-sonnet-4-5:rawPredict"
 BODY = {"contents": [{"parts": [{"text": "Hi"}]}], "messages": [], "max_tokens": 9}
-OWN = new_key()
+OWN = "gw-" + "0a" * 24  # the same in every process, as it is part of the tests' names
 
 
 @pytest.mark.parametrize(
