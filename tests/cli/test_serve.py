@@ -23,7 +23,9 @@ def test_serve_names_its_mistakes(mistake, arguments, cause):
 
 def test_serve_names_a_missing_key_variable(mistake, budget):
     flag = budget(upstreams={"default": {"url": UPSTREAM[1], "api_key_env": "GATEWAY_ABSENT_KEY"}})
-    assert "GATEWAY_ABSENT_KEY" in mistake("serve", *flag)
+    message = mistake("serve", *flag)
+    assert "upstreams.default.api_key_env: the environment variable" in message
+    assert "GATEWAY_ABSENT_KEY" not in message  # it may be a key that was pasted there
 
 
 @pytest.mark.parametrize("arguments", [["serve", *UPSTREAM], ["demo"]])

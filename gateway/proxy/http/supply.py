@@ -97,9 +97,13 @@ class Lease:
     def __exit__(self, *exception: object) -> None:
         self.shrink_to(0)
 
+    def grow_now(self, size: int) -> bool:
+        """Whether it has that much, without waiting."""
+        return size <= self.size or self._supply.grant(self, size - self.size)
+
     async def grow_to(self, size: int) -> None:
         """Raises Rejection."""
-        if size > self.size and not self._supply.grant(self, size - self.size):
+        if not self.grow_now(size):
             await self._supply.wait(self, size - self.size)
 
     def shrink_to(self, size: int) -> None:

@@ -34,3 +34,8 @@ def json_in(data: bytes) -> object:
         return wire.read(data)
     except ValueError:
         return None
+
+
+def last_members(end: bytes) -> object:
+    """The members that are whole in the end of a JSON object, as an object."""
+    return next(filter(None, (json_in(b"{" + end[comma.end() :]) for comma in re.finditer(rb',(?=\s*")', end))), None)

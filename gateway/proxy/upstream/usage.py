@@ -11,15 +11,21 @@ from gateway.apis.base.api import Api, Usage
 from gateway.config.budget import Budget
 from gateway.fitting.model_budget import model_budget
 from gateway.proxy.http.compression import UNPACKERS, Damaged, encoding_of
-from gateway.proxy.upstream.events import end_of_events, json_in, value_around
+from gateway.proxy.http.supply import Lease, Supply
+from gateway.proxy.upstream.events import end_of_events, json_in, last_members, value_around
 from gateway.tokens.families import family_of
 
 BATCH_BYTES = 2**13  # of a stream, read together: searching each event as it comes takes several times the CPU
-_MAX_HELD_BYTES = 2**23  # of one event or one plain answer; a larger one goes unread
+# Of one event or one plain answer. Beyond the first, all readers draw on one supply.
+_FREE_BYTES = 2**15
+_MAX_HELD_BYTES = 2**23
+_END_BYTES = 2**12  # that are read of a plain answer that could not be held, as its usage comes last
 _MAX_UNPACKED_PER_CHUNK = 2**24
 _LAST_REPORTS = 3  # read of a batch beside its first, since some providers repeat the usage in every event
 _SAMPLE_BYTES = 2**14  # of a reply's text, from which the count of a longer one is scaled
 _ERROR_SIGN = re.compile(rb'"error"(?!\s*:\s*null)')
+
+_LARGE_ANSWERS = Supply("its memory is full of large answers", 2**26)
 
 
 class UsageReader:
@@ -30,7 +36,9 @@ class UsageReader:
         self._unpacker = UNPACKERS[encoding]() if encoding in UNPACKERS else None
         self._unreadable = encoding is not None and self._unpacker is None
         self._held = bytearray()
-        self._due = BATCH_BYTES if self.is_stream else _MAX_HELD_BYTES
+        self._due = BATCH_BYTES if self.is_stream else _FREE_BYTES
+        self._lease: Lease | None = None
+        self._is_whole = True
         self._reported: wire.Json = {}
         self._usage: Usage | None = None
         self._sample = b""
@@ -65,8 +73,12 @@ class UsageReader:
         """Reads what is still held, once the answer has ended or broken off. All is 0 where no usage came."""
         if self._usage is None:
             data, self._held = bytes(self._held), bytearray()
+            if self._lease:
+                self._lease.shrink_to(0)
             if self.is_stream:
                 self._read_events(data)
+            elif not self._is_whole:
+                self._read_event(last_members(data[-_END_BYTES:]))
             else:
                 for event in wire.listed(json_in(data)):  # a stream may come as one array
                     self._read_event(event)
@@ -98,9 +110,17 @@ class UsageReader:
             data, self._held = bytes(held[:end]), held[end:]
             self._read_events(data)
             self._note_text(data)
-            self._due = min(max(2 * len(self._held), BATCH_BYTES), _MAX_HELD_BYTES)
-        if len(self._held) > _MAX_HELD_BYTES:
-            self._held.clear()
+        self._due = max(2 * len(self._held), BATCH_BYTES)
+        if self._due > _FREE_BYTES and not self._may_hold(self._due):
+            self._held, self._due = self._held[-_END_BYTES:], _FREE_BYTES
+            self._is_whole = self.is_stream  # whose next event is whole again
+
+    def _may_hold(self, size: int) -> bool:
+        self._lease = lease = self._lease or Lease(_LARGE_ANSWERS, "")
+        if self._is_whole and len(self._held) <= _MAX_HELD_BYTES and lease.grow_now(size):
+            return True
+        lease.shrink_to(0)
+        return False
 
     def _read_events(self, data: bytes) -> None:
         """Parses only the events that show the API's sign of usage or of the cap, or that of an error."""

@@ -1,5 +1,6 @@
 import gzip
 import json
+import tracemalloc
 
 import pytest
 from hypothesis import given
@@ -179,3 +180,22 @@ async def test_a_request_moves_the_metrics_and_writes_one_line(start, upstream, 
     [line] = await eventually(lambda: gateway.events("request"))
     wanted = {"tenant": "default", "code": 200, "tokens_after": after, "upstream_request_id": "req_1"}
     assert wanted.items() <= line.items()
+
+
+@pytest.mark.parametrize("api", ANSWERS)
+def test_an_answer_too_large_to_hold_is_billed_by_its_end(api):
+    data = json.dumps({"image": 'A,"' * 3_000_000} | ANSWERS[api]).encode()
+    assert read(api, data, 2**16)[0] == (90, 64, 7)
+
+
+def test_large_answers_together_hold_a_bounded_memory():
+    data = json.dumps({"image": "A" * 4_000_000} | ANSWERS["chat"]).encode()
+    readers = [UsageReader(APIS["chat"], CIMultiDict()) for _ in range(40)]
+    tracemalloc.start()
+    for at in range(0, len(data), 2**18):
+        for reader in readers:
+            reader.feed(data[at : at + 2**18])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**26
+    assert {reader.finish().completion for reader in readers} == {7}
