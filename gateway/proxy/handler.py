@@ -8,12 +8,13 @@ from aiohttp import web
 from gateway.proxy import phases, resend
 from gateway.proxy.accounts.entry import Entry
 from gateway.proxy.failure import error_response, rejection_for
-from gateway.proxy.http.body import BodyLease
+from gateway.proxy.http.body import Body, BodyLease, read_body
 from gateway.proxy.http.headers import is_dry_run, is_upgrade
 from gateway.proxy.http.routes import route_of
 from gateway.proxy.http.supply import OVERLOADED, Lease
 from gateway.proxy.http.watchdog import Watchdog
-from gateway.proxy.phases import Inbound
+from gateway.proxy.phases import Inbound, Unread
+from gateway.proxy.prepare import Prepared
 from gateway.proxy.service import Service
 from gateway.proxy.upstream.client import Answer
 from gateway.proxy.upstream.relay import HttpRelay
@@ -59,7 +60,7 @@ async def _serve(inbound: Inbound, entry: Entry) -> web.StreamResponse:
                 entry.relay.on_start = functools.partial(inbound.window_probe.answered, figures.order.model)
         else:
             entry.forwarded = True
-            entry.answer = await phases.send_unread(inbound, watchdog)
+            entry.answer = await phases.send_unread(inbound, [], watchdog, entry.note_written)
             entry.relay = HttpRelay(entry.answer, entry.told())
         return await entry.relay.run(inbound.request, watchdog)
 
@@ -68,26 +69,42 @@ async def _send_fitted(inbound: Inbound, entry: Entry, watchdog: Watchdog) -> An
     """Returns before the answer is relayed, so that a long stream does not keep the request in memory."""
     with BodyLease(inbound.service.capacity.bodies, inbound.tenant.name) as lease:
         body = await phases.read(inbound, lease)
+        if isinstance(body, Unread):
+            entry.forwarded = True
+            entry.answer = await phases.send_unread(inbound, body.start, watchdog, entry.note_written)
+            return entry.answer
         if (capture := inbound.tenant.capture) and inbound.api:
             path = inbound.route.upstream_path
             inbound.service.captures.add(capture, entry.id, inbound.tenant.name, inbound.api, path, body.plain)
-        prepared = await phases.fit(inbound, body)
+        prepared = await _fit_or_let_pass(inbound, body)
         entry.figures = prepared.figures
         entry.reservation = await phases.admit(inbound, prepared)
         entry.forwarded = True
-        entry.answer = await phases.send(inbound, body, prepared, watchdog)
+        entry.answer = await phases.send(inbound, body, prepared, watchdog, entry.note_written)
         if entry.answer.status in resend.STATUSES:
             resending = resend.Resending(inbound, body)
             while again := await resending.after(prepared, entry.answer):
                 entry.answer.release()
                 prepared, entry.figures = again, again.figures
-                entry.answer = await phases.send(inbound, body, prepared, watchdog)
+                entry.answer = await phases.send(inbound, body, prepared, watchdog, entry.note_written)
         return entry.answer
+
+
+async def _fit_or_let_pass(inbound: Inbound, body: Body) -> Prepared:
+    """Where requests are only watched, none is refused because its fit failed."""
+    try:
+        return await phases.fit(inbound, body)
+    except Exception as error:
+        if not inbound.tenant.is_only_watched:
+            raise
+        rejection_for(error, inbound.service.log)  # logs a fault of the gateway's own
+        return Prepared(None, {}, None)
 
 
 async def _dry_run(inbound: Inbound, entry: Entry) -> web.Response:
     with BodyLease(inbound.service.capacity.bodies, inbound.tenant.name) as lease:
-        prepared = await phases.fit(inbound, await phases.read(inbound, lease), dry_run=True)
+        body = await read_body(inbound.request, lease, inbound.snapshot.server.max_body_bytes)
+        prepared = await phases.fit(inbound, body, dry_run=True)
     entry.figures, entry.own_status = prepared.figures, 200
     return web.Response(body=prepared.data, content_type="application/json", headers=entry.told())
 

@@ -8,7 +8,7 @@ from aiohttp import web
 from msgspec import Struct
 
 from gateway.apis.base.api import Api
-from gateway.errors import BadRequest, Rejection
+from gateway.errors import Rejection
 from gateway.fitting.recovery import Window
 from gateway.proxy.accounts import admission
 from gateway.proxy.accounts.quota import Reservation
@@ -23,6 +23,7 @@ from gateway.proxy.service import Service
 from gateway.proxy.tenants.snapshot import Snapshot
 from gateway.proxy.tenants.tenant import Tenant
 from gateway.proxy.upstream.client import Answer, Data
+from gateway.proxy.upstream.provider import OnWrite
 from gateway.proxy.upstream.windows import WindowProbe
 
 
@@ -41,6 +42,12 @@ class Inbound(Struct, frozen=True):
     def window_probe(self) -> WindowProbe:
         service, upstream, is_native = self.service, self.tenant.upstream, bool(self.api and self.api.cuts_in_silence)
         return WindowProbe(service.server_windows[upstream.base], upstream, service.pool, self.headers, is_native)
+
+
+class Unread(Struct, frozen=True):
+    """A body that the gateway gave up on."""
+
+    start: list[bytes]  # what it had already taken
 
 
 def accept(
@@ -75,8 +82,16 @@ def accept(
     return Inbound(service, snapshot, request, tenant, route, api, headers)
 
 
-async def read(inbound: Inbound, lease: BodyLease) -> Body:
-    return await read_body(inbound.request, lease, inbound.snapshot.server.max_body_bytes)
+async def read(inbound: Inbound, lease: BodyLease) -> Body | Unread:
+    """Raises Rejection, unless the tenant's requests are only watched and this one can still be relayed."""
+    request, taken = inbound.request, list[bytes]()
+    try:
+        return await read_body(request, lease, inbound.snapshot.server.max_body_bytes, taken)
+    except Rejection as rejection:
+        if not inbound.tenant.is_only_watched or rejection.status == 408 or request.content.exception():
+            raise
+    lease.shrink_to(sum(map(len, taken)))
+    return Unread(taken)
 
 
 async def fit(
@@ -86,7 +101,7 @@ async def fit(
     dry_run: bool = False,
     known: Known | None = None,
 ) -> Prepared:
-    """Raises BadRequest, unless the tenant's requests are only watched."""
+    """Raises BadRequest, or what a worker does."""
     tenant = inbound.tenant
     assert inbound.api is not None
     path, has_quota = inbound.route.upstream_path, tenant.quota is not None
@@ -95,12 +110,7 @@ async def fit(
     job = Job(
         body.plain, inbound.api, path, tenant.name, tenant.budgets, has_quota, overflow_window, dry_run, known, windows
     )
-    try:
-        return await inbound.service.workers.run(tenant.name, len(body.plain), functools.partial(prepare, job))
-    except BadRequest:
-        if dry_run or not tenant.is_only_watched:
-            raise
-        return Prepared(None, {}, None)
+    return await inbound.service.workers.run(tenant.name, len(body.plain), functools.partial(prepare, job))
 
 
 async def admit(inbound: Inbound, prepared: Prepared) -> Reservation | None:
@@ -109,33 +119,36 @@ async def admit(inbound: Inbound, prepared: Prepared) -> Reservation | None:
     return await admission.admit(inbound.service.books, inbound.tenant, figures) if figures else None
 
 
-async def send(inbound: Inbound, body: Body, prepared: Prepared, watchdog: Watchdog) -> Answer:
+async def send(inbound: Inbound, body: Body, prepared: Prepared, watchdog: Watchdog, on_write: OnWrite) -> Answer:
     if (figures := prepared.figures) and figures.sets_window:
         inbound.window_probe.windows.resized(figures.order.model)
     if prepared.data is None:
-        return await _send(inbound, inbound.headers, body.sent, watchdog)
+        return await _send(inbound, inbound.headers, body.sent, watchdog, on_write)
     headers = for_new_body(inbound.headers, prepared.headers)
     if prepared.asks_for_usage:
         headers["accept-encoding"] = "identity"  # no event can be taken out of a compressed stream
-    answer = await _send(inbound, headers, prepared.data, watchdog)
+    answer = await _send(inbound, headers, prepared.data, watchdog, on_write)
     answer.has_unasked_usage = prepared.asks_for_usage
     return answer
 
 
-async def send_unread(inbound: Inbound, watchdog: Watchdog) -> Answer:
-    """Streams the body to the upstream as it arrives."""
+async def send_unread(inbound: Inbound, start: list[bytes], watchdog: Watchdog, on_write: OnWrite) -> Answer:
+    """Streams the body to the upstream as it arrives, after the `start` that was already taken from it."""
 
     async def upload() -> AsyncIterator[bytes]:
+        for chunk in start:
+            watchdog.feed()
+            yield chunk
         async for chunk in inbound.request.content.iter_any():
             watchdog.feed()
             yield chunk
 
-    return await _send(inbound, inbound.headers, upload() if inbound.request.body_exists else None, watchdog)
+    return await _send(inbound, inbound.headers, upload() if inbound.request.body_exists else None, watchdog, on_write)
 
 
-async def _send(inbound: Inbound, headers: Headers, data: Data, watchdog: Watchdog) -> Answer:
+async def _send(inbound: Inbound, headers: Headers, data: Data, watchdog: Watchdog, on_write: OnWrite) -> Answer:
     upstream = inbound.tenant.upstream
     watchdog.allow(upstream.idle_seconds)
-    answer = await upstream.send(inbound.service.pool, inbound.request.method, inbound.route, headers, data)
+    answer = await upstream.send(inbound.service.pool, inbound.request.method, inbound.route, headers, data, on_write)
     watchdog.feed()
     return answer

@@ -26,7 +26,8 @@ def charge_for(entry: Entry) -> Charge | None:
     figures, relay = entry.figures, entry.relay
     reader = relay and relay.usage_reader
     failed = entry.status >= 300 and entry.status != CLIENT_LEFT and entry.error != "upstream_silent"
-    if failed or not (entry.forwarded and entry.tenant and (figures or reader)):
+    refused = entry.answer and entry.answer.status >= 300  # the client may have left before it heard that
+    if failed or refused or not (entry.written and entry.tenant and (figures or reader)):
         return None
     usage = reader.finish() if reader else Usage()
     # A stream that was cut short may have reported only its beginning. But SDKs also hang up at the last event.

@@ -85,6 +85,7 @@ class Entry(Struct):
     figures: Figures | None = None
     reservation: Reservation | None = None
     forwarded: bool = False
+    written: bool = False  # to a connection
     answer: Answer | None = None
     relay: Relay | None = None
     own_status: int | None = None  # of an answer that the gateway wrote itself
@@ -116,6 +117,10 @@ class Entry(Struct):
         billed = self.relay.usage_reader.finish().prompt
         sure = self.figures.forwarded_tokens - self.figures.unsure_tokens
         return 0 < billed < min(sure // 2, sure - _LEAST_TRUNCATION)
+
+    def note_written(self) -> None:
+        """The answer to an earlier try no longer counts."""
+        self.written, self.answer = True, None
 
     def told(self) -> dict[str, str]:
         """The headers that tell the caller of the request's id and its fit."""

@@ -62,8 +62,10 @@ class Body(Struct, frozen=True):
     plain: bytes  # unpacked
 
 
-async def read_body(request: web.BaseRequest, lease: BodyLease, max_bytes: int) -> Body:
-    """Raises Rejection."""
+async def read_body(
+    request: web.BaseRequest, lease: BodyLease, max_bytes: int, sent: list[bytes] | None = None
+) -> Body:
+    """Raises Rejection, and `sent` then holds what was taken from the request."""
     declared = request.content_length or 0
     _check_size(declared, max_bytes)
     await lease.grow_to(declared)
@@ -74,7 +76,7 @@ async def read_body(request: web.BaseRequest, lease: BodyLease, max_bytes: int) 
     if encoding and encoding not in UNPACKERS:
         raise Rejection(415, "unsupported_encoding", "Content-Encoding must be one of gzip, deflate, br and zstd.")
     try:
-        body = await _read_in_pieces(request, encoding, lease, max_bytes)
+        body = await _read_in_pieces(request, encoding, lease, max_bytes, [] if sent is None else sent)
     except TimeoutError:
         raise Rejection(408, "request_timeout", "The request's body arrived too slowly.") from None
     except Damaged, HttpProcessingError, web.RequestPayloadError:
@@ -88,9 +90,10 @@ def was_unpacked(request: web.BaseRequest) -> bool:
     return getattr(request.content, "total_compressed_bytes", None) is not None
 
 
-async def _read_in_pieces(request: web.BaseRequest, encoding: str | None, lease: BodyLease, max_bytes: int) -> Body:
+async def _read_in_pieces(
+    request: web.BaseRequest, encoding: str | None, lease: BodyLease, max_bytes: int, sent: list[bytes]
+) -> Body:
     unpacker = UNPACKERS[encoding]() if encoding else None
-    sent: list[bytes] = []
     plain: list[bytes] = []
     sent_size = size = 0
     deadline = monotonic() + _ARRIVAL_SECONDS

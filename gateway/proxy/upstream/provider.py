@@ -5,7 +5,7 @@ import errno
 import functools
 import ssl
 import urllib.request
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from time import perf_counter
 
 import aiohttp
@@ -22,6 +22,8 @@ from gateway.proxy.upstream.client import Answer, Data
 from gateway.proxy.upstream.pool import Destination, Failure, Pool
 
 _AZURE_HOSTS = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
+
+OnWrite = Callable[[], None]  # is called once a request has a connection to go out on
 
 
 class Upstream:
@@ -52,7 +54,9 @@ class Upstream:
             name = self._wanted_header(headers, route) if self._key_header == "auto" else self._key_header
             headers[name] = f"Bearer {self._key}" if name == "authorization" else self._key
 
-    async def send(self, pool: Pool, method: str, route: Route, headers: Headers, data: Data) -> Answer:
+    async def send(
+        self, pool: Pool, method: str, route: Route, headers: Headers, data: Data, on_write: OnWrite | None = None
+    ) -> Answer:
         """Raises Rejection."""
         began, destination = perf_counter(), self._destination
         target, sent = route.target, Headers(Host=self._host)
@@ -63,6 +67,8 @@ class Upstream:
         connection = pool.idle_connection(destination) or await pool.new_connection(destination)
         if isinstance(connection, Failure):
             raise _unreachable(connection.kind, connection.errno)
+        if on_write:
+            on_write()
         try:
             answer = await connection.send(method, target, sent, data)
         except ConnectionError as error:

@@ -1,7 +1,9 @@
 import asyncio
 import json
+import socket
 
 import pytest
+from aiohttp import web
 
 from gateway.proxy.accounts.ledger.base import Sums
 from gateway.proxy.accounts.ledger.file import UsageFile
@@ -130,3 +132,34 @@ async def test_a_fallback_that_takes_over_in_mid_stream_is_charged(start, upstre
     gateway = await start(prices={"own": {"input": 0, "output": 0}, "dear": {"input": 1e3, "output": 1e3}})
     await gateway.send(request("messages", say("user", "Hi"), model="own", fallbacks="default"), PATHS["messages"])
     assert await gateway.metric("gateway_cost_usd_total", model="dear") == 0.014
+
+
+async def test_a_client_that_leaves_while_the_gateway_connects_is_not_charged(start):
+    with socket.create_server(("127.0.0.1", 0)) as mute:  # it never answers the handshake
+        provider = {"url": f"https://127.0.0.1:{mute.getsockname()[1]}"}
+        gateway = await start(tenants=acme(tokens_per_day=5000), provider=provider)
+        sending = asyncio.create_task(gateway.send(THOUSAND, headers=ACME))
+        await eventually(lambda: used(gateway))
+        sending.cancel()
+        [line] = await eventually(lambda: gateway.events("request"))
+    assert (line["code"], await used(gateway)) == (499, 0)
+
+
+@pytest.mark.parametrize("is_sent_again", [False, True])
+async def test_a_client_that_leaves_after_a_refusal_is_charged_only_for_a_second_try(start, upstream, is_sent_again):
+    waiting = asyncio.Event()
+
+    async def stalling(arrival):
+        if not is_sent_again:  # the gateway waits for the complaint
+            await web.StreamResponse(status=400).prepare(arrival)
+        waiting.set()
+        await asyncio.Event().wait()
+
+    upstream.script = [answer({"error": {"message": "Unsupported parameter: 'stream_options'."}}, 400)] * is_sent_again
+    upstream.reply, gateway = stalling, await start(tenants=acme(tokens_per_day=5000))
+    sending = asyncio.create_task(gateway.send(THOUSAND | {"stream": True}, headers=ACME))
+    await waiting.wait()
+    assert await used(gateway) == 1000
+    sending.cancel()
+    await eventually(lambda: gateway.events("request"))
+    assert await used(gateway) == 1000 * is_sent_again
