@@ -10,10 +10,10 @@ from gateway.proxy.workers.pool import WorkerPool
 from gateway.proxy.workers.time_limit import Overran, TimeLimit
 
 SMALL_BYTES = 2**15  # up to this, a request is always tried on the event loop
-_LONGEST_FIT_SECONDS = 0.03
+_LONGEST_FIT_SECONDS = 0.05
 _LONGEST_STRETCH_SECONDS = 0.01  # of one tenant's fits in a row, after which it lets the others have the loop
 _EARNING = 3  # seconds on the loop that a tenant earns for each second that it leaves to the others
-_PENALTY_SECONDS = 1  # so long after a fit overran, none of its tenant's larger ones is tried there
+_PENALTY_SECONDS = 1  # so long after two fits in a row overran, none of their tenant's larger ones is tried
 
 
 class _Pace:
@@ -22,6 +22,7 @@ class _Pace:
     def __init__(self) -> None:
         self.rested_at = 0.0  # the moment from which it has been earning
         self.trusted_at = 0.0
+        self.overran = False  # once is usual, for a long conversation of which nothing is counted yet
         self.queue = asyncio.Lock()
 
 
@@ -46,10 +47,11 @@ class Workers:
         began = perf_counter()
         if size <= SMALL_BYTES or (size <= LARGE_BYTES and began >= pace.trusted_at and self._time_limit.is_possible):
             earned = min((began - pace.rested_at) * _EARNING, _LONGEST_STRETCH_SECONDS)
+            overran_before, pace.overran = pace.overran, False
             try:
                 return self._time_limit.run(work, _LONGEST_FIT_SECONDS)
             except Overran:
-                pace.trusted_at = perf_counter() + _PENALTY_SECONDS
+                pace.overran, pace.trusted_at = True, perf_counter() + _PENALTY_SECONDS * overran_before
             finally:
                 ended = perf_counter()
                 pace.rested_at = ended + (ended - began - earned) / _EARNING

@@ -43,9 +43,12 @@ async def test_slow_work_is_broken_off_and_done_in_a_process_however_small_it_is
     assert await workers.run("a", 1, ENDLESS_HERE) != os.getpid()
 
 
-async def test_after_that_only_its_tenants_larger_requests_leave_the_loop(workers, monkeypatch):
+async def test_after_two_such_only_its_tenants_larger_requests_leave_the_loop(workers, monkeypatch):
     monkeypatch.setattr("gateway.proxy.workers._PENALTY_SECONDS", 600)
     await workers.run("a", 1, ENDLESS_HERE)
+    assert await workers.run("a", SMALL_BYTES + 1, os.getpid) == os.getpid()
+    for _ in range(2):
+        await workers.run("a", 1, ENDLESS_HERE)
     asked = [("a", SMALL_BYTES), ("a", SMALL_BYTES + 1), ("b", SMALL_BYTES + 1)]
     assert [await workers.run(*each, os.getpid) == os.getpid() for each in asked] == [True, False, True]
 
