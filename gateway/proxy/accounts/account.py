@@ -6,7 +6,7 @@ from datetime import date
 from msgspec import Struct
 
 from gateway.config.models import Quota
-from gateway.proxy.accounts.ledger.base import Balance, Posting, Sums
+from gateway.proxy.accounts.ledger.base import Balance, HandedOver, Posting, Sums
 from gateway.proxy.accounts.periods import Period, day_of, periods_at, this_minute
 
 
@@ -98,10 +98,11 @@ class Account:
                 count.unrecorded -= posting.spent.get(period, 0)
                 count.recorded, count.held_elsewhere = balance
 
-    def join_store(self) -> None:
+    def join_store(self, earlier: HandedOver) -> None:
         """What this replica has counted alone stays spent when it joins the others, and no part of it twice."""
-        for count in self._counts.values():
-            count.recorded, count.unrecorded = 0, count.since_store if self._has_left_store else count.spent
+        for period, count in self._counts.items():
+            untold = max(count.spent - earlier.get((self._tenant, period.key, period.ends), 0), count.unrecorded)
+            count.recorded, count.unrecorded = 0, count.since_store if self._has_left_store else untold
 
     def leave_store(self) -> None:
         self._has_left_store = True

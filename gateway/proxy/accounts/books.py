@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from gateway.config.models import Config
 from gateway.proxy.accounts.account import Account
 from gateway.proxy.accounts.ledger import ledger_of
-from gateway.proxy.accounts.ledger.base import Ledger, LedgerError
+from gateway.proxy.accounts.ledger.base import HandedOver, Ledger, LedgerError
 from gateway.proxy.accounts.log import Log
 
 _PAUSE_SECONDS = 0.75  # between two writes that nobody waits for: a kill must lose less than a second
@@ -77,8 +77,12 @@ class Books:
 
     async def _change_to(self, new: Ledger | None) -> None:
         async with self._turn:
+            earlier: HandedOver = {}
             if old := self.ledger:
                 await self._exchange()
+                if new and new.is_shared:
+                    with contextlib.suppress(LedgerError):  # a damaged file must not keep a replica from the store
+                        earlier = await self._in_thread(old.hand_over)
                 await self._in_thread(old.close)
                 if not (new or self.up) and (owing := sum(account.owes for account in self.accounts.values())):
                     self._log.write({"event": "usage_lost", "tenants": owing})
@@ -86,7 +90,7 @@ class Books:
                 if old and old.is_shared:
                     account.leave_store()
                 elif new and new.is_shared:
-                    account.join_store()
+                    account.join_store(earlier)
             self._due.update(self.accounts.values())
             self.ledger, self.up = new, True
             self._set_state(None)

@@ -44,6 +44,9 @@ class Balance(NamedTuple):
     held_elsewhere: int = 0  # by the other replicas
 
 
+type HandedOver = dict[tuple[str, str, int], int]  # by tenant, and a period's key and end
+
+
 class Ledger:
     name: ClassVar[str]  # its key in the config, and its event in the log
     is_shared: ClassVar[bool]  # whether others spend from it too, so that admission has to ask it
@@ -55,6 +58,10 @@ class Ledger:
     def post(self, postings: Sequence[Posting]) -> list[dict[Period, Balance]]:
         """Gives the balances after each posting. Raises LedgerError."""
         raise NotImplementedError
+
+    def hand_over(self) -> HandedOver:
+        """Notes that a store is told of all that is spent here, and gives the last such note. Raises LedgerError."""
+        return {}
 
     def rows(self, first: date, last: date) -> Iterator[tuple[str, str, Sums]]:
         """Tenant, model and sums for these days of one month. A pair may come more than once. Raises LedgerError."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from pathlib import Path
 
-from gateway.proxy.accounts.ledger.base import Balance, Ledger, LedgerError, Posting, Sums
+from gateway.proxy.accounts.ledger.base import Balance, HandedOver, Ledger, LedgerError, Posting, Sums
 from gateway.proxy.accounts.periods import Period
 
 _APPLICATION_ID = int.from_bytes(b"GWAY")
@@ -28,6 +28,9 @@ _ADD_ROW = f"""INSERT INTO usage VALUES (?, ?, ?{", ?" * len(Sums._fields)})
     ON CONFLICT DO UPDATE SET {", ".join(f"{name} = {name} + excluded.{name}" for name in Sums._fields)}"""
 _SPEND = "INSERT INTO periods VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET spent = spent + excluded.spent"
 _SPENT = "SELECT total(spent) FROM periods WHERE ends = ? AND tenant = ? AND quota = ?"
+_HANDED = "handed_over:"  # before a quota's key, marks how much of it a store was told of
+_HAND_OVER = f"""REPLACE INTO periods
+    SELECT ends, tenant, '{_HANDED}' || quota, spent FROM periods WHERE quota NOT GLOB '{_HANDED}*'"""
 
 _DAMAGED = "it is damaged; restore it from a backup, or move it away to start afresh"
 _FOREIGN = "it is damaged, or is no usage file; restore it, move it away, or set another server.usage_file"
@@ -65,6 +68,13 @@ class UsageFile(Ledger):
                     _add(db, posting)
             self._posted |= {posting.tenant: posting.number for posting in new}
             return [{period: _balance(db, posting.tenant, period) for period in posting.held} for posting in postings]
+
+    def hand_over(self) -> HandedOver:
+        with self._explained(), self._writable() as db:
+            rows = db.execute("SELECT tenant, quota, ends, spent FROM periods WHERE quota GLOB ?", (f"{_HANDED}*",))
+            before = {(tenant, quota.removeprefix(_HANDED), ends): spent for tenant, quota, ends, spent in rows}
+            db.execute(_HAND_OVER)
+        return before
 
     def rows(self, first: date, last: date) -> Iterator[tuple[str, str, Sums]]:
         with self._explained():

@@ -176,3 +176,16 @@ async def test_each_token_is_brought_to_a_store_once_however_often_it_is_joined(
         books.note(account)
     await books.close()
     assert stored(url) == [1234]
+
+
+async def test_a_restart_does_not_bring_a_files_spending_to_a_store_again(start_redis, tmp_path):
+    url, _ = await start_redis()
+    for tokens in (1000, 200, 0):
+        books = Books(Log(io.StringIO()))
+        await books.adopt(validated({"server": {"usage_file": str(tmp_path / "usage.db")}}))
+        account = books.account("acme")
+        account.charge(account.now(None), "gpt-4o", Sums(1, tokens))
+        books.note(account)
+        await books.adopt(validated({"server": {"quota_store": url}}))
+        await books.close()
+    assert stored(url) == [1200]
