@@ -9,6 +9,8 @@ from gateway.layouts.scanner import Found, Scanner, Unreadable
 from gateway.layouts.span import Span, is_blank, labelled, stripped
 
 _REST_OF_LINE = re.compile(r"[ \t\r]*+(?:\n|\Z)")
+# A marker's leading line break, unless it has a quantifier.
+_OWN_LINE = re.compile(r"(?:\\n|\n)(?![?*+]|\{[\d,]+\})")
 # After a word and a space, or after an opening quote.
 _IN_A_SENTENCE = re.compile(r"""(?<=\S )|(?<=\s[`'"(])|(?<=[“「])""")
 # Both markers surely begin with "<": it is not optional, and no alternative stands beside it.
@@ -20,7 +22,7 @@ class ItemScanner(Scanner):
 
     def __init__(self, rule: Rule, start: str, end: str) -> None:
         super().__init__(rule)
-        own_line = re.match(r"\\n|\n", end)
+        own_line = _OWN_LINE.match(end)
         # A literal first character makes the search many times faster.
         ending = rf"\n{INDENT}{expand(end[own_line.end() :])}" if own_line else expand(end)
         # Ends where the next item would begin. Only inside a wrapper may that be on the same line.

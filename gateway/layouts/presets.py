@@ -209,4 +209,8 @@ PRESETS: Mapping[str, tuple[Rule, ...]] = {
 }
 
 # As they are tried where nobody has named them. Many a system prompt has rules of its own under "Context:".
-UNNAMED_PRESETS: Mapping[str, tuple[Rule, ...]] = {**PRESETS, "plain": plain.IN_USER_TEXT}
+# A rule with `after` reads on to the end of the message, where the real question may stand.
+UNNAMED_PRESETS: Mapping[str, tuple[Rule, ...]] = {
+    name: tuple(rule for rule in rules if not rule.after)
+    for name, rules in {**PRESETS, "plain": plain.IN_USER_TEXT}.items()
+}

@@ -15,7 +15,8 @@ _INDENT = re.compile(INDENT)
 _INSTRUCTIONS_REACH = 4000  # characters at the end of a weak region
 _REMARK = 200  # characters; with so little under a label, the passages are yet to come
 _MOST_OPENERS_PASSED = 16  # after a close, or each of many blocks would be read to the end of the text
-_LAST_PARAGRAPH = re.compile(r"\n[ \t\r]*+\n.{1,300}+\s*+\Z")  # if it is short
+_LAST_PARAGRAPH = re.compile(r"\n[ \t\r]*+\n(?:[^\S\n]*+\S.*+\n?)++\s*+\Z")
+_LAST_QUESTIONS = re.compile(r"(?:\n\s*+.*[?？][ \t\r]*+(?=\n|\Z))++\s*+\Z")
 # A line that only sets the passages off.
 _LAST_RULING = re.compile(rf"""\n{INDENT}(?:[-=_*#"']{{3,}}+|(?P<fence>```)|</[\w-]++>)\s*+\Z""")
 
@@ -167,6 +168,9 @@ class RegionScanner(Scanner):
             own_words = _LAST_PARAGRAPH.search(text, max(passage - 1, end - NEAR), end)
         if own_words:
             end = own_words.start() + 1
+        # What came first may have been a mere "Can you help?".
+        if self.rule.after and (asked := _LAST_QUESTIONS.search(text, max(passage - 1, end - NEAR), end)):
+            end = asked.start() + 1
         ruling = _LAST_RULING.search(text, max(passage - 1, end - NEAR), end)
         return ruling.start() + 1 if ruling and (not ruling["fence"] or "```" in opener[0]) else end
 

@@ -230,3 +230,14 @@ async def test_a_quota_does_not_refuse_what_the_guess_puts_over_the_budget(start
 def test_a_guess_does_not_take_the_replys_room():
     body = chat(say("user", UNMEASURED["chat"][:1]), model="gpt-5.5", max_completion_tokens=4000)
     assert fit(body, budget(context_window=8000)).report.cap == 4000
+
+
+@pytest.mark.parametrize("opening", ["Can you help?", "Question: Can you help?"])
+@pytest.mark.parametrize(
+    "ending",
+    ["\n\nWhen is it due?\nAnd who pays?", "\nName the date.", "\n\nPlease:\n\n1. Find the date\n\n2. Draft a reply"],
+)
+def test_a_question_before_a_paste_does_not_cost_the_request_after_it(opening, ending):
+    sent = question_in(fitted(chat(say("user", f"{opening}\n\nContext:\n{words(4000)}{ending}")), **CUT))
+    assert sent.startswith(opening)
+    assert sent.endswith(ending)

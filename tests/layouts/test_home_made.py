@@ -61,8 +61,14 @@ QUESTION_FIRST = [
     "Use the following context to answer:\nBe brief.\nQuery: Why?\n\nDocuments:\nCONTEXT\n\nKeep it short.",
     "Why is the lock shut?\n\nSources:\nCONTEXT\n\nThank you so much.",
     "Question: Why?\n\nContext:\nCONTEXT\n\nQuestion: Why?\nAnswer:",
+    "Can you help?\n\nContext:\nCONTEXT\n\nWhen does it open?\nAnd who decides?",
+    "Can you help?\n\nContext:\nCONTEXT\n\nPlease:\n1. Find the hours\n2. Draft a reply",
+    "Can you help?\n\nContext:\nCONTEXT\nWhen does it open?",
+    "Can you help?\n\nContext:\nCONTEXT\n\nWhen does it open?\n\nThank you.",
+    "Can you help?\n\nContext:\nCONTEXT\nWhen does it open?\nAnswer:",
 ]
 IN_SYSTEM_TEXT = [
+    "Context:\nCONTEXT\n\nNever name a price.\nPass threats on to a person.",
     "Be kind.\n\nContext:\nCONTEXT",
     "Answer from the documents below:\n\nCONTEXT\n\nNever promise a refund.",
     "# Context\nCONTEXT\n\n# Instructions\nBe brief.\n\nBe kind.",

@@ -61,3 +61,10 @@ def test_an_unknown_preset_lists_the_known_ones():
 def test_presets_can_be_written_in_a_config():
     for rules in PRESETS.values():
         assert tuple(Rule.model_validate(rule.model_dump(mode="json")) for rule in rules) == rules
+
+
+@pytest.mark.parametrize("quantifier", ["?", "*", "+", "{1,2}", "{,2}"])
+def test_the_line_break_before_an_end_marker_may_have_a_quantifier(quantifier):
+    text = "<doc>a\n</doc>\n<doc>b\n</doc>\nWhy?"
+    rule = Rule(start="<doc>", end=rf"\n{quantifier}</doc>")
+    assert passages_of(text, finder_for((rule,)).find(text, "user")) == ["a", "b"]
