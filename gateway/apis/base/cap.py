@@ -1,6 +1,6 @@
 """The reply cap in a request: set when absent, lowered when higher than its ceiling, and kept when lower."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from msgspec import Struct
 
@@ -49,6 +49,10 @@ class CapFields:
     def default_path(self, body: Json, family: Family) -> Path:
         return self.paths[0]
 
+    def setting(self, holder: Json, path: Path) -> Any:
+        """A cap or a thinking budget, as the upstream reads it."""
+        return dig(holder, *path)
+
     def attempts(self, body: Json) -> list[tuple[Path, Json]]:
         """Objects that stand for further attempts at the reply, whose own cap and thinking replace the request's."""
         return []
@@ -70,7 +74,7 @@ class CapFields:
 
     def without_thinking(self, draft: Draft, ceiling: Ceiling) -> Draft:
         """The draft itself, unless its cap would be too low for any thinking budget. Raises BadRequest."""
-        if not any([amount(draft.request, *path) for path in self.thinking_budgets]):
+        if not any([amount(self.setting(draft.request, path)) for path in self.thinking_budgets]):
             return draft
         _, _, repairs = self._edits(draft.request, ceiling)
         return draft.edited((), {_THINKING_REMOVED: repairs.get(_THINKING_REMOVED, ())})
@@ -100,7 +104,7 @@ class CapFields:
                 caps.append(cap)
                 if not isinstance(dig(body, *path[:-1]), dict | None):
                     raise BadRequest(f"`{_dotted(path[:-1])}` must be an object")
-                if cap != wire.number(dig(body, *path)):
+                if cap != wire.number(self.setting(body, path)):
                     edits.append(Put(path, cap))
         lowered_to = min(caps) if caps and (edits or moved) else None
         repairs = {"cap_moved": moved, **self._thinking_under(body, (), lowered_to, ceiling.reserve)}
@@ -117,7 +121,7 @@ class CapFields:
 
     def _asked(self, body: Json, path: Path, ceiling: int | None) -> int | None:
         """The client's cap, or None where its value means "no cap"."""
-        value = dig(body, *path)
+        value = self.setting(body, path)
         number = wire.number(value)
         if number is None and value is not None and ceiling is not None:
             raise BadRequest(f"`{_dotted(path)}` must be a number")
@@ -127,7 +131,7 @@ class CapFields:
 
     def _thinking_under(self, holder: Json, at: Path, cap: int | None, reserve: int) -> dict[str, list[Edit]]:
         """`holder` is the request or an attempt, at the path `at`. `cap` is None where the gateway left it alone."""
-        budgets = {path: tokens for path in self.thinking_budgets if (tokens := amount(holder, *path))}
+        budgets = {path: tokens for path in self.thinking_budgets if (tokens := amount(self.setting(holder, path)))}
         if cap is None or not budgets:
             return {}
         lowered = max(cap - reserve, self.least_thinking_budget)

@@ -36,6 +36,9 @@ class GeminiCap(CapFields):
     thinking_budgets = spellings("generationConfig", "thinkingConfig", "thinkingBudget")
     least_thinking_budget = 512  # Flash-Lite's
 
+    def setting(self, holder: Json, path: Path) -> Any:
+        return _unquoted(dig(holder, *path))
+
     def default_path(self, body: Json, family: Family) -> Path:
         """Never a second spelling of a key that is there, even as null."""
         config = "generation_config" if "generation_config" in body else "generationConfig"
@@ -74,12 +77,11 @@ class GeminiApi(Api):
             return True
         thinking = in_camel_case(config.get("thinkingConfig"))
         if thinking.get("thinkingBudget") is not None:
-            return wire.number(thinking["thinkingBudget"]) != 0
+            return wire.number(_unquoted(thinking["thinkingBudget"])) != 0
         return family.reasons or bool(thinking.get("thinkingLevel") or thinking.get("includeThoughts"))
 
     def replies(self, body: Json) -> int:
-        count = _config(body).get("candidateCount")
-        return amount(wire.parsed(count) if isinstance(count, str) else count) or 1  # a number may come in quotes
+        return amount(_unquoted(_config(body).get("candidateCount"))) or 1
 
     def edits(self, body: Json, changes: Sequence[Change]) -> list[Edit]:
         edits: list[Edit] = []
@@ -133,6 +135,11 @@ _WITH_FREE_SIGNATURES = _FreeSignaturesApi()
 
 def _config(body: Json) -> Json:
     return in_camel_case(body.get("generationConfig") or body.get("generation_config"))
+
+
+def _unquoted(value: Any) -> Any:
+    """Protobuf's JSON takes a number in quotes."""
+    return number if isinstance(value, str) and (number := wire.number(wire.parsed(value))) is not None else value
 
 
 def _finish_reasons(event: Json) -> list[Any]:

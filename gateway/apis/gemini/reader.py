@@ -92,7 +92,7 @@ class GeminiReader(Reader):
             if in_list and type(parts) is list and 0 < (size := len(parts)) <= 2 and type(last := parts[-1]) is dict:
                 turn = self._usual_turn(at, index, role, place, parts[0] if size == 2 else _NO_PART, last)
             turn = turn or self._any_turn(index, parts, at, role, place)
-            if self._signatures and turn.role is USER and turns[-1].role is ANSWER:
+            if self._signatures and turn.role is USER and turns and turns[-1].role is ANSWER:
                 self._signatures.clear()  # those of finished exchanges are not billed
             elif self._stored and turn.results and not (turns and turns[-1].role is CALL):
                 turn.pin = Pin.NEEDED  # its call is in the cache

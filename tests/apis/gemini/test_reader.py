@@ -192,3 +192,28 @@ def test_the_cap_takes_the_requests_spelling_and_allows_for_thinking(key, model,
 @pytest.mark.parametrize(("config", "replies"), [({}, 1), ({"candidateCount": 3}, 3), ({"candidate_count": "8"}, 8)])
 def test_each_candidate_is_a_reply(config, replies):
     assert api_at("/v1/models/a:generatecontent").replies({"generationConfig": config}) == replies
+
+
+def test_the_first_turn_may_be_a_users_with_a_signature():
+    signed = turn("user", {"text": "Why?", "thoughtSignature": "c2ln"})
+    assert fitted(signed, model="gemini-3-pro-preview").request == {"contents": [signed]}
+
+
+def sent_config(cap, thinking):
+    fields = {"generationConfig": {"maxOutputTokens": cap, "thinkingConfig": {"thinkingBudget": thinking}}}
+    sent = fitted(turn("user", "Why?"), fields=fields, response_max_tokens=100, reasoning_max_tokens=2000).request
+    return sent["generationConfig"]["maxOutputTokens"], sent["generationConfig"]["thinkingConfig"]["thinkingBudget"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "sent"),
+    [(("50000", "0"), (100, "0")), (("50000", "20000"), (2100, 2000)), (("50", "-1"), ("50", "-1"))],
+)
+def test_numbers_may_come_in_quotes(asked, sent):
+    assert sent_config(*asked) == sent
+
+
+@pytest.mark.parametrize("cap", ["many", "", "null"])
+def test_other_text_is_no_cap(cap):
+    with pytest.raises(BadRequest, match="must be a number"):
+        sent_config(cap, 0)
