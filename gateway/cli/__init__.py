@@ -30,7 +30,7 @@ def parser() -> argparse.ArgumentParser:
     serve = command("serve", "run the proxy")
     serve.add_argument("--config", metavar="FILE", help="reloaded when it changes; without one nothing is cut")
     serve.add_argument("--upstream", metavar="URL", help="the provider's base URL")
-    demo = command("demo", "run the proxy before a built-in echo model, with sample traffic")
+    demo = command("demo", "run the proxy in front of a built-in echo model, with sample traffic")
     demo.add_argument("--once", action="store_true", help="exit after the samples")
     for server in (serve, demo):
         server.add_argument("--listen", metavar="HOST:PORT", help="for applications (127.0.0.1:8080)")
@@ -98,6 +98,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return status or 0
 
 
-def printable(text: str) -> str:
-    """A user's text, with whatever would steer the terminal escaped."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+def printable(text: str, spared: str = "") -> str:
+    """A user's text, with whatever would steer the terminal or be invisible escaped."""
+    return "".join(each if each.isprintable() or each in spared else ascii(each)[1:-1] for each in text)

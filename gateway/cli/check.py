@@ -2,21 +2,25 @@
 
 import argparse
 import os
+from collections.abc import Iterator
 from typing import Any
 
 from gateway.cli import printable
-from gateway.config.budget import Budget
-from gateway.config.layers import all_budgets
+from gateway.config.budget import LIMIT_KEYS, Budget
+from gateway.config.layers import Budgets, all_budgets
 from gateway.config.loading import load_config
 from gateway.config.models import DEFAULT, Config, TenantConfig
 from gateway.fitting.model_budget import load_tokenizers
+
+_UNLIMITED_IF_NULL = {*LIMIT_KEYS, "reasoning_max_tokens", "prompt limit"}
 
 
 def run(options: argparse.Namespace) -> None:
     config = load_config(options.file)
     load_tokenizers(config)
     print(f"{printable(options.file)} is valid.")
-    for name, budgets in all_budgets(config).items():
+    by_tenant = all_budgets(config)
+    for name, budgets in by_tenant.items():
         tenant = config.tenants.get(name) or TenantConfig()
         print(f"\ntenant {printable(name)}, upstream {printable(_upstreams(tenant))}")
         base = _settings(budgets.base)
@@ -33,7 +37,7 @@ def run(options: argparse.Namespace) -> None:
         print("\nAn unknown caller gets 401.")
     if config.usage_file:
         print(f"\nSpending is kept in {printable(str(config.usage_file))}.")
-    for note in _notes(config):
+    for note in (*_crowded_pairs(by_tenant), *_notes(config)):
         print(f"\nnote: {note}")
 
 
@@ -57,9 +61,21 @@ def _settings(budget: Budget) -> dict[str, Any]:
 def _show(settings: dict[str, Any], indent: str) -> None:
     for key, value in settings.items():
         if isinstance(value, list):
-            value = ", ".join(layout if isinstance(layout, str) else "(a rule)" for layout in value)
-        text = "no limit" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+            value = ", ".join(layout if isinstance(layout, str) else "(a rule)" for layout in value) or "none"
+        elif value is None:
+            value = "no limit" if key in _UNLIMITED_IF_NULL else "not set"
+        text = str(value).lower() if isinstance(value, bool) else str(value)
         print(f"{indent + key:<26} {printable(text)}")
+
+
+def _crowded_pairs(by_tenant: dict[str, Budgets]) -> Iterator[str]:
+    """No error, since there may be no model that matches both patterns."""
+    for name, budgets in by_tenant.items():
+        for shared, own, budget in budgets.by_pair():
+            if problem := budget.crowding():
+                yield printable(
+                    f"for a model that matches both `{shared}` and `{own}` of the tenant {name}, {problem}."
+                )
 
 
 def _notes(config: Config) -> list[str]:

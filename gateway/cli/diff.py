@@ -23,7 +23,7 @@ def _rows(rows: Sequence[Piece | Fold], indent: str, width: int) -> Iterator[tup
         if not indent:
             yield "plain", ""
         if isinstance(row, Fold):
-            yield "faint", f"{indent}[{row.title}; --full shows them]"
+            yield "faint", f"{indent}[{printable(row.title)}; --full shows them]"
             continue
         yield "heading", indent + printable(_heading(row))
         yield from _text(row.text, indent + _INDENT, width)

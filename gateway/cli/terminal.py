@@ -15,10 +15,13 @@ LEGEND = "# pinned   = context   ~ history   . free"
 _BAR_WIDTH = 48
 _TEXT_WIDTH = 100
 _NARROWEST = 20
+# Ordinary in prose, though in a name they are worth showing.
+_SPACES = "\xa0\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+_JOINERS = "\u200c\u200d"
 _STYLES = {"heading": 1, "faint": 2, "lost": 31, "added": 32}
 
 
-def print_json(value: wire.Json) -> None:
+def print_json(value: wire.Json | list[wire.Json]) -> None:
     sys.stdout.buffer.write(wire.write(value) + b"\n")
 
 
@@ -76,7 +79,7 @@ def text_width() -> int:
 
 def wrapped(line: str, width: int) -> Iterator[str]:
     """A user's line, made printable. It breaks at a space where there is one, and counts wide characters twice."""
-    line, width, start = printable(line.expandtabs(4)), max(width, _NARROWEST), 0
+    line, width, start = printable(line.expandtabs(4), _SPACES + _JOINERS), max(width, _NARROWEST), 0
     while True:
         end = start + width
         while (excess := _width(line[start:end]) - width) > 0:
@@ -102,4 +105,6 @@ def coloured(line: str, style: str) -> str:
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
+    return sum(
+        2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text if character not in _JOINERS
+    )

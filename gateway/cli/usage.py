@@ -10,9 +10,8 @@ from collections import defaultdict
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
-from gateway import wire
 from gateway.cli import printable
-from gateway.cli.terminal import table
+from gateway.cli.terminal import print_json, table
 from gateway.config.layers import tenant_names
 from gateway.config.loading import load_config
 from gateway.errors import ConfigError
@@ -71,7 +70,7 @@ def _print_json(rows: Rows) -> None:
     objects = [
         dict(zip(_FIELDS, (*names, *sums), strict=True)) | {"usd": sums.nano_usd / NANO} for names, sums in rows.items()
     ]
-    sys.stdout.buffer.write(wire.write(objects) + b"\n")
+    print_json(objects)
 
 
 def _print_csv(rows: Rows) -> None:

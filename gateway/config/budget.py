@@ -12,6 +12,8 @@ from gateway.layouts import PRESETS, PinRule, Rule
 from gateway.tokens.tokenizers import ENCODINGS, ESTIMATE
 
 AUTO = "auto"
+PART_LIMIT_KEYS = ("context_max_tokens", "memory_max_tokens", "context_max_chunks", "history_window_turns")
+LIMIT_KEYS = ("input_max_tokens", "response_max_tokens", "context_window", *PART_LIMIT_KEYS)
 _CACHED_ROOM = 2000  # tokens; providers cache no prompt of less than about half this
 
 
@@ -35,7 +37,8 @@ class BudgetKeys(Section):
     runes_per_token: float = Field(default=2, gt=0, allow_inf_nan=False)
     """Characters per token, for `tokenizer: estimate`."""
     mode: Annotated[Literal["enforce", "shadow", "off"], AnyCase] = "enforce"
-    """`shadow` reports what would be cut or refused and forwards the original. `off` only relays."""
+    """`shadow` reports what would be cut or refused and forwards the original. `off` neither trims nor caps,
+    but a request is still read where its spending is recorded."""
     context_window: Positive | None = None
     """The model's own limit on prompt plus cap. Set it under `models`; no later layer can raise it."""
     overflow_recovery: bool | None = None
@@ -97,9 +100,14 @@ class Budget(BudgetKeys):
     """A whole budget, as `gateway.fit` takes it."""
 
     @property
+    def reserved(self) -> int:
+        """The reply's reserve and the safety margin."""
+        return (self.response_max_tokens or 0) + (self.prompt_safety_tokens or 0)
+
+    @property
     def prompt_limit(self) -> int | None:
         totals = [total for total in (self.input_max_tokens, self.context_window) if total]
-        return min(totals) - (self.response_max_tokens or 0) - (self.prompt_safety_tokens or 0) if totals else None
+        return min(totals) - self.reserved if totals else None
 
     @property
     def prompt_key(self) -> str:
@@ -126,12 +134,10 @@ class Budget(BudgetKeys):
         """For a request to summarise a conversation, since what that loses is lost for good."""
         if not self.summary_max_tokens and self.prompt_limit is None:  # any caller could else escape the budget
             return self
-        lifted = ("context_max_tokens", "memory_max_tokens", "context_max_chunks", "history_window_turns")
-        keys: dict[str, Any] = dict.fromkeys(lifted)
+        keys: dict[str, Any] = dict.fromkeys(PART_LIMIT_KEYS)
         keys |= {"history_step": 0, "history_selection": "recent", "keep_instructions": True}
         if self.summary_max_tokens:
-            reserved = (self.response_max_tokens or 0) + (self.prompt_safety_tokens or 0)
-            keys["input_max_tokens"] = self.summary_max_tokens + reserved
+            keys["input_max_tokens"] = self.summary_max_tokens + self.reserved
         return self.model_copy(update=keys)
 
     @property

@@ -1,11 +1,10 @@
 """The keys of a tenant's capture."""
 
-from pathlib import Path
 from typing import Any
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from gateway.config.values import Positive, Section
+from gateway.config.values import Positive, Section, beside_config
 
 
 class Capture(Section):
@@ -21,7 +20,7 @@ class Capture(Section):
     def _beside_the_config(cls, path: str, info: ValidationInfo) -> str:
         if not path.strip() or not path.isprintable():
             raise ValueError("write a file's name, such as requests.jsonl")
-        return str(Path(info.context or ".", Path(path.strip()).expanduser()).absolute())
+        return str(beside_config(info.context, path.strip()))
 
     @field_validator("share", mode="before")
     @classmethod

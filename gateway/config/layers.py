@@ -3,6 +3,7 @@
 import fnmatch
 import re
 from collections.abc import Iterator
+from itertools import product
 
 from msgspec import Struct
 
@@ -53,6 +54,12 @@ class Budgets:
         for pattern in {**self._models[0], **self._models[1]}:
             yield pattern, self.for_model(pattern)
 
+    def by_pair(self) -> Iterator[tuple[str, str, Budget]]:
+        """The budget of a model that matches both a top-level pattern and one of the tenant's."""
+        for shared, own in product(*self._models):
+            if _may_overlap(shared, own):
+                yield shared, own, self._resolve(shared, own)
+
     def _resolve(self, *patterns: str | None) -> Budget:
         if (budget := self._resolved.get(patterns)) is None:
             budget = self._resolved[patterns] = layered(layer.keys for layer in self._layers(*patterns))
@@ -88,3 +95,10 @@ def all_budgets(config: Config) -> dict[str, Budgets]:
 
 def _compiled(overrides: ByModel) -> list[tuple[str, re.Pattern[str]]]:
     return [(pattern, re.compile(fnmatch.translate(pattern), re.IGNORECASE)) for pattern in overrides]
+
+
+def _may_overlap(*patterns: str) -> bool:
+    """False where their literal beginnings or endings show that no name matches both."""
+    one, other = (re.split(r"[*?]|\[.*\]", pattern.lower()) for pattern in patterns)
+    ends = (one[0], other[0]), (one[-1][::-1], other[-1][::-1])
+    return all(first.startswith(second) or second.startswith(first) for first, second in ends)

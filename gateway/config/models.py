@@ -19,7 +19,17 @@ from pydantic import (
 
 from gateway.config.budget import BudgetKeys
 from gateway.config.capture import Capture
-from gateway.config.values import AnyCase, Count, Dollars, Listed, Positive, Seconds, Section, existing_file
+from gateway.config.values import (
+    AnyCase,
+    Count,
+    Dollars,
+    Listed,
+    Positive,
+    Seconds,
+    Section,
+    beside_config,
+    existing_file,
+)
 
 DEFAULT = "default"  # the name of the upstream, and of the tenant, that applies when no other does
 API_NAMES = ("chat", "responses", "messages", "gemini", "ollama")
@@ -248,7 +258,7 @@ class Config(Section):
         if self.server.quota_store or not (self.needs_usage_file or (self.tenants and self._folder)):
             return None
         default = Path(os.environ.get("GATEWAY_STATE_DIR", ""), "usage.db")
-        return Path(self._folder or "", Path(self.server.usage_file or default).expanduser()).absolute()
+        return beside_config(self._folder, self.server.usage_file or default)
 
     @property
     def requires_tenant(self) -> bool:

@@ -1,5 +1,6 @@
 """Value types that take what people really write, and refuse what is ambiguous."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,9 +24,14 @@ class Section(BaseModel):
         return {key: value for key, value in keys.items() if value is not None or key not in mappings}
 
 
+def beside_config(folder: Path | None, path: str | Path) -> Path:
+    # Path.expanduser raises for a `~name` that is no user's, which is a file's name like any other.
+    return Path(folder or ".", os.path.expanduser(path)).absolute()  # noqa: PTH111
+
+
 def existing_file(path: str | Path, info: ValidationInfo, wanted: str) -> str:
     """The validation's context is the folder of the config file."""
-    file = Path(info.context or ".", Path(path).expanduser()).absolute()
+    file = beside_config(info.context, path)
     if not file.is_file():
         raise ValueError(f"there is no file {file}; write {wanted}")
     return str(file)

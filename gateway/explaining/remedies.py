@@ -44,8 +44,7 @@ class _Search:
         self._trial = trial
         self._outcomes = {frozenset[tuple[str, int]](): _outcome(trial)}
         self._most_fits = max(min(_MOST_TOKENS // (trial.report.tokens.before + 1), _MOST_FITS), _LEAST_FITS)
-        keys = trial.report.budget.keys
-        self._reserved = (keys.response_max_tokens or 0) + (keys.prompt_safety_tokens or 0)
+        self._reserved = trial.report.budget.keys.reserved
 
     def losses(self, values: dict[str, int]) -> dict[PartId, str]:
         return self._under(values).losses

@@ -9,7 +9,7 @@ from gateway.fitting.trial import Trial
 
 _MODES = {
     "shadow": "`mode: shadow` forwards the original request; this is what `enforce` would do.",
-    "off": "`mode: off` only relays, so tokens are only counted.",
+    "off": "`mode: off` neither trims nor caps, so tokens are only counted.",
 }
 _REPAIRS = {
     "cache_mark_moved": "A cache breakpoint stood on a block that went, so it moved to one that stays.",

@@ -16,7 +16,7 @@ from gateway.fitting.mends import NO_MENDS, NOTHING_ADDED, Added, Mends
 from gateway.fitting.model_budget import model_budget
 from gateway.fitting.recovery import Window
 from gateway.fitting.report import Outcome, Report, Tokens
-from gateway.fitting.server_window import within_server_window
+from gateway.fitting.server_window import with_servers_cap_field, within_server_window
 from gateway.fitting.trim import arranged, trim
 from gateway.prompt.arrange import Prompt
 from gateway.tokens.families import family_of
@@ -68,7 +68,7 @@ def fit_or_refuse(
     if budget.mode == "off":
         budget = Budget.model_construct(**{key: getattr(budget, key) for key in _COUNTING_KEYS})
     elif silent_window := api.window(body) or server_window:
-        budget = within_server_window(budget, silent_window)
+        budget = within_server_window(with_servers_cap_field(budget), silent_window)
     family = family_of(model or "")
     for_model = model_budget(budget, family)
     reading = api.read(body, for_model.meter)

@@ -2,12 +2,8 @@
 
 import functools
 
-from gateway.config.budget import Budget
+from gateway.config.budget import AUTO, LIMIT_KEYS, Budget
 
-_LIMITS = (
-    *("input_max_tokens", "response_max_tokens", "context_max_tokens", "memory_max_tokens"),
-    *("context_max_chunks", "history_window_turns", "context_window"),
-)
 _SAFETY_SHARE = 4  # the margin takes at most a quarter of the window
 
 
@@ -16,7 +12,7 @@ class ServersBudget(Budget):
 
 
 def sets_limits(budget: Budget) -> bool:
-    return budget.mode != "off" and any([getattr(budget, key) is not None for key in _LIMITS])
+    return budget.mode != "off" and any([getattr(budget, key) is not None for key in LIMIT_KEYS])
 
 
 @functools.lru_cache(maxsize=256)
@@ -30,3 +26,10 @@ def within_server_window(budget: Budget, window: int) -> Budget:
         if budget.response_max_tokens:
             keys["response_max_tokens"] = min(budget.response_max_tokens, max((window - safety) // 2, 1))
     return ServersBudget.model_construct(budget.model_fields_set | keys.keys(), **dict(budget) | keys)
+
+
+@functools.lru_cache(maxsize=256)
+def with_servers_cap_field(budget: Budget) -> Budget:
+    """Only Ollama tells its window, and it ignores `max_completion_tokens`."""
+    is_open = budget.response_field == AUTO and sets_limits(budget)
+    return budget.model_copy(update={"response_field": "max_tokens"}) if is_open else budget

@@ -2,6 +2,7 @@ import tomllib
 
 import pytest
 
+from gateway.apis import APIS
 from tests.support.requests import ROOT
 
 NAMES = ["serve", "demo", "echo", "explain", "replay", "check", "key"]
@@ -47,3 +48,8 @@ def test_the_version_is_the_packages(command):
 
 def test_echo_names_an_address_that_it_cannot_use(mistake):
     assert "write HOST:PORT" in mistake("echo", "--listen", "9080")
+
+
+def test_the_help_names_every_api(command):
+    *others, last = APIS
+    assert f"one of {', '.join(others)} and {last};" in " ".join(command("explain", "--help").out.split())

@@ -159,3 +159,16 @@ def test_a_mistake_names_its_cause(mistake, saved, content, flags, cause):
 def test_a_missing_file_and_an_unknown_tenant(mistake, saved, budget, tmp_path):
     assert "cannot read" in mistake("explain", tmp_path / "absent.json")
     assert "no tenant `acme`" in mistake("explain", saved(oversized()), *budget(), "--tenant", "acme")
+
+
+def test_the_title_of_a_fold_cannot_steer_the_terminal(command, saved):
+    out = command(
+        "explain", saved(chat(say("user", [{"type": "\x1b]0;hi\x07", "a": "b", "c": "d"}] * 14))), "--diff"
+    ).out
+    assert "--full shows them" in out
+    assert out.replace("\n", "").isprintable()
+
+
+def test_the_diff_shows_the_spaces_and_joiners_of_other_languages(command, saved):
+    text = "你好\u3000世界 می\u200cخواهم 👩\u200d🔧 Bonjour\xa0! Oui\u202f?"
+    assert text in command("explain", saved(chat(say("user", text))), "--diff").out

@@ -135,3 +135,14 @@ def test_flags_win(load):
     flagged = with_flags(config, "http://b", None, "[::1]:2")
     assert (flagged.upstreams["default"].url, flagged.upstreams["default"].idle_timeout_seconds) == ("http://b", 5)
     assert (flagged.server.listen, flagged.server.admin_listen) == ("h:1", "[::1]:2")
+
+
+def test_a_tilde_that_names_no_user_is_part_of_a_files_name(load, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    config = load(
+        "server: {usage_file: ~usage.db}\ntenants: {a: {capture: {file: ~logs/a}}, b: {capture: {file: ~/b}}}"
+    )
+    assert config.usage_file == tmp_path / "~usage.db"
+    assert [each.capture.file for each in config.tenants.values()] == [f"{tmp_path}/~logs/a", f"{tmp_path}/home/b"]
+    with pytest.raises(ConfigError, match="there is no file"):
+        load("chat: {tokenizer: ~tokenizer.json}")

@@ -4,7 +4,9 @@ import weakref
 import pytest
 
 from gateway import Budget, PromptTooLong, fit
+from gateway.apis import APIS
 from gateway.apis.base.reader import Reader
+from gateway.fitting import fit_or_refuse
 from tests.apis.shapes import ASKED, QUESTION, THOUGHT, text
 from tests.support.fitting import every_api, fitted, repairs_in
 from tests.support.requests import (
@@ -86,3 +88,19 @@ def test_thinking_is_left_alone_if_nothing_was_ever_trimmed_or_the_model_does_no
     body = after_thinking(say("user", THREE_HITS + "When?"), model=model)
     result = fit(body, Budget(**keys), "messages")
     assert (result.request is body, result.headers, result.report.repairs) == (True, {}, [])
+
+
+@pytest.mark.parametrize(
+    ("keys", "window", "field"),
+    [
+        ({"response_max_tokens": 100}, 4096, "max_tokens"),
+        ({"context_window": 2048}, 4096, "max_tokens"),
+        ({"response_max_tokens": 100}, None, "max_completion_tokens"),
+        ({"response_max_tokens": 100, "response_field": "max_completion_tokens"}, 4096, "max_completion_tokens"),
+        ({}, 4096, "max_completion_tokens"),
+    ],
+)
+def test_a_server_that_told_its_window_gets_the_cap_in_the_field_that_it_obeys(keys, window, field):
+    body = {"messages": [say("user", "Why?")], "max_completion_tokens": 50}
+    sent = fit_or_refuse(body, Budget(**keys), APIS["chat"], "llama3", server_window=window).request
+    assert sent == {"messages": body["messages"], field: 50}

@@ -29,6 +29,7 @@ _PART_OF_A_PROMPT = re.compile(
     re.IGNORECASE,
 )
 _CAPTURE_KEYS = {"capture", "tenant", "request"}
+_EMBEDDING_KEYS = frozenset(("encoding_format", "dimensions", "input_type"))
 _OWN_TOOLS = "tool_choice"  # which may list some of the request's
 
 
@@ -71,6 +72,8 @@ def _unwrapped(record: Json, api: Api | None, path: str) -> LoggedRequest | None
             return None
         api, path = found.api, found.upstream_path
     if not TURNS_KEYS.isdisjoint(record):
+        if not api and _is_for_embeddings(record):
+            return None
         if not is_body:
             _refuse_a_part(record)
         return LoggedRequest(record, api, path)
@@ -88,6 +91,12 @@ def _unwrapped(record: Json, api: Api | None, path: str) -> LoggedRequest | None
         raise BadRequest("the request's body is missing; export the log with its bodies")
     keys = " or ".join(f"`{key}`" for key in sorted(TURNS_KEYS))
     raise BadRequest(f"the object has no {keys}, and no request under `request` or `body`")
+
+
+def _is_for_embeddings(body: Json) -> bool:
+    """Such a request has `model` and `input` too, so without a path only these signs tell."""
+    model = text_or_none(body.get("model")) or ""
+    return TURNS_KEYS & body.keys() == {"input"} and ("embed" in model.lower() or not _EMBEDDING_KEYS.isdisjoint(body))
 
 
 def _routes_in(record: Json) -> list[Route]:

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from gateway.cli.replay.replayer import Replay, Source, replay
 from gateway.cli.replay.totals import Totals
-from gateway.config.budget import Budget, BudgetKeys
+from gateway.config.budget import PART_LIMIT_KEYS, Budget, BudgetKeys
 from gateway.config.layers import Budgets
 from gateway.config.models import DEFAULT, Config, TenantConfig
 
@@ -22,7 +22,7 @@ _HEADROOM = 1.1  # over the most that could not be cut, as the next such request
 _ATTEMPTS = 4
 _LONGER_STRIDES = (0.5, 0.65)
 _ROOMS = ("context_max_tokens", "memory_max_tokens")
-_LIMITS = ("input_max_tokens", *_ROOMS, "context_max_chunks", "history_window_turns")
+_LIMITS = ("input_max_tokens", *PART_LIMIT_KEYS)
 _RESERVES = ("response_max_tokens", "prompt_safety_tokens")
 
 

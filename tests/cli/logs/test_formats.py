@@ -130,3 +130,15 @@ def test_a_document_counts_as_its_entries(totals, document, indent):
 def test_half_an_emoji_is_read_in_a_document(totals):
     body = chat(say("user", "Half \ud83d"))
     assert totals(json.dumps([body]).encode()) == totals(log(body))
+
+
+@pytest.mark.parametrize(
+    "fields", [{"model": "text-embedding-3-small"}, {"model": "bge-m3", "encoding_format": "float"}]
+)
+def test_a_bare_request_for_embeddings_is_passed_over_like_one_with_a_path(totals, fields):
+    body = {"input": words(50), **fields}
+    bare, routed = (
+        totals(f"{json.dumps(CHAT)}\n{json.dumps(line)}".encode())
+        for line in (body, {"path": "/v1/embeddings", "body": body})
+    )
+    assert bare == routed
