@@ -6,9 +6,9 @@ from itertools import groupby
 from gateway.cli import printable
 from gateway.cli.terminal import coloured, wrapped
 from gateway.explaining.conversation import Fold, Piece
-from gateway.explaining.marks import Mark, Stretch
+from gateway.explaining.marks import Stretch, StretchKind
 
-_SIGNS: dict[Mark, str] = {"kept": "|", "lost": "-", "added": "+"}
+_SIGNS: dict[StretchKind, str] = {"kept": "|", "lost": "-", "added": "+"}
 _LEGEND = "| kept   - lost   + a note that the gateway adds"
 _INDENT = "  "
 

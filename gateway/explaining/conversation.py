@@ -13,7 +13,7 @@ from gateway.allocate import Action
 from gateway.apis.base.edits import pointer
 from gateway.explaining.marks import Stretch, marked
 from gateway.explaining.remedies import KEY_ORDER
-from gateway.explaining.values import described, others_in, value_at
+from gateway.explaining.values import described, others_in, value_or_none
 from gateway.fitting.trial import Trial
 from gateway.prompt.groups import STILL_OPEN
 from gateway.prompt.hits import BlockHit, Hit, InlineHit, TextHit
@@ -131,7 +131,7 @@ class _Conversation:
         parts |= {at: each for each in turn.attachments for at in (each.id, *each.further_ids)}
         pieces: list[Piece] = []
         hits = _by_string(turn.hits)
-        for at, value in others_in(value_at(self._trial.body, turn.id), turn.id, parts):
+        for at, value in others_in(value_or_none(self._trial.body, turn.id), turn.id, parts):
             pieces += self._pieces(parts[at], at, hits, fate) if at in parts else [self._other(at, value, fate)]
 
         saved = sum(part.tokens - self._decided.get(part.id, part).tokens for part in (*turn.results, *turn.hits))
@@ -161,7 +161,7 @@ class _Conversation:
         else:
             note = self._changes.get((type(part), part.id), "")
             gone = fate.gone or (None if note == "" else "cleared")
-            piece = self._other(at, value_at(self._trial.body, at), _Fate(gone, fate.keys))
+            piece = self._other(at, value_or_none(self._trial.body, at), _Fate(gone, fate.keys))
             if at == part.id:
                 left = part.note_tokens if note and isinstance(part, Attachment) else 0 if gone else part.tokens
                 piece.tokens, piece.kept_tokens = self._billed(part.tokens), self._billed(left)
@@ -254,7 +254,7 @@ class _Conversation:
             return block.whole
         if isinstance(block, Hit):
             return block.passage()
-        return described(block.id, value_at(self._trial.body, block.id))[2]
+        return described(block.id, value_or_none(self._trial.body, block.id))[2]
 
     def _action(self, part: Hit | Result, fate: _Fate) -> Action:
         decision = self._decided.get(part.id)

@@ -13,7 +13,7 @@ from msgspec import Struct
 from gateway import wire
 from gateway.prompt.json_cut import json_in
 
-Mark = Literal["kept", "lost", "added"]
+StretchKind = Literal["kept", "lost", "added"]
 
 _OMITTED = r"\((?:\d+ more \w+ |result )?omitted[^()\n]{0,40}\)"
 _NOTE = re.compile(
@@ -25,7 +25,7 @@ _MOST_SEARCHES = 200  # that may each read all of the text in vain
 
 
 class Stretch(Struct, frozen=True, omit_defaults=True):
-    mark: Mark
+    mark: StretchKind
     text: str
     folded: bool = False  # shown only on demand
 
@@ -38,7 +38,7 @@ def marked(old: str, new: str | None) -> list[Stretch]:
         old = wire.compact(value)
     stretches = []
     for _, run in groupby([each for each in _Walk(old).through(new) if each[1]], lambda each: each[0] == "kept"):
-        texts: dict[Mark, list[str]] = {"kept": [], "lost": [], "added": []}  # a note follows what it stands for
+        texts: dict[StretchKind, list[str]] = {"kept": [], "lost": [], "added": []}  # a note follows what it stands for
         for mark, text in run:
             texts[mark].append(text)
         stretches += [Stretch(mark, "".join(its)) for mark, its in texts.items() if its]
@@ -51,7 +51,7 @@ class _Walk:
         self._at = 0
         self._searches = _MOST_SEARCHES
 
-    def through(self, new: str) -> Iterator[tuple[Mark, str]]:
+    def through(self, new: str) -> Iterator[tuple[StretchKind, str]]:
         old, segments = self._old, _NOTE.split(new)
         for number, segment in enumerate(segments):
             is_last = number == len(segments) - 1
@@ -66,7 +66,7 @@ class _Walk:
                     yield from self._piecemeal(line)
         yield "lost", old[self._at :]
 
-    def _piecemeal(self, text: str) -> Iterator[tuple[Mark, str]]:
+    def _piecemeal(self, text: str) -> Iterator[tuple[StretchKind, str]]:
         while text:
             length = len(text) if self._find(text) >= 0 else self._longest_match(text)
             start = self._find(text[:length]) if length else -1
@@ -91,7 +91,7 @@ class _Walk:
             self._searches -= 1
         return start
 
-    def _take(self, text: str, start: int) -> Iterator[tuple[Mark, str]]:
+    def _take(self, text: str, start: int) -> Iterator[tuple[StretchKind, str]]:
         if start < 0:
             yield "added", text
         else:

@@ -12,7 +12,7 @@ _LABEL = re.compile(r"role|type|status|(\w+_)?(id|name|signature)|\w+(Id|Signatu
 _ENCODED = re.compile(r"(?<![\w+/=-])[\w+/=-]{200,}", re.ASCII)
 
 
-def value_at(value: Any, path: PartId) -> Any:
+def value_or_none(value: Any, path: PartId) -> Any:
     """None for a part that stands for something absent, such as a result without content."""
     try:
         for key in path:

@@ -11,7 +11,7 @@ from gateway.apis.base.api import Api
 from gateway.config.budget import Budget
 from gateway.errors import BadRequest, PromptTooLong
 from gateway.fitting.ceiling import ceiling_for
-from gateway.fitting.last_resort import last_resort, remedies
+from gateway.fitting.last_resort import last_resort, serving_settings
 from gateway.fitting.mends import NO_MENDS, NOTHING_ADDED, Added, Mends
 from gateway.fitting.model_budget import model_budget
 from gateway.fitting.recovery import Window
@@ -92,7 +92,8 @@ def fit_or_refuse(
     report.estimated_tokens = reading.estimated
 
     if resort and resort.excess > 0 and not (overflow_window and tokens.after <= overflow_window.worth_trying):
-        report.refuse(api.overflow_message(tokens.after, max(tokens.limit or 0, 0)), reading.fixed, remedies(resort))
+        opening = api.overflow_message(tokens.after, max(tokens.limit or 0, 0))
+        report.refuse(opening, reading.fixed, serving_settings(resort))
     else:
         ceiling = ceiling_for(body, api, budget, model or "", tokens.after - guessed, overflow_window, mends)
         if (thoughtless := api.cap.without_thinking(draft, ceiling)) is not draft:

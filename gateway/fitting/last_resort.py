@@ -49,7 +49,7 @@ def last_resort(api: Api, budget: ModelBudget, reading: Reading, prompt: Prompt,
     return _cut(first, of_user=reading.asks_for_summary) or first
 
 
-def remedies(refused: Attempt) -> Iterator[str]:
+def serving_settings(refused: Attempt) -> Iterator[str]:
     """The settings, each of which alone would have served the request."""
     keys = refused.budget.keys
     texts = [(text, place) for text, place in _texts(refused) if text.count("\n") < _MOST_LINES_FOR_A_HINT]

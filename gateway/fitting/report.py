@@ -71,7 +71,7 @@ class Report:
         self.plan = trimmed.plan
         self.recounted = trimmed.recounted
 
-    def refuse(self, opening: str, fixed: Mapping[str, int], remedies: Iterable[str]) -> None:
+    def refuse(self, opening: str, fixed: Mapping[str, int], serving: Iterable[str]) -> None:
         """After `opening`, tells what is pinned and which settings would serve it. `fixed` is all but the turns."""
         prompt, budget = self.prompt, self.budget
         pinned: dict[str, int] = {}
@@ -91,7 +91,7 @@ class Report:
         ]
         if not prompt.hits:
             sentences.append("No hits (retrieved passages) were recognised.")
-        if settings := " or ".join(f"`{setting}`" for setting in remedies):
+        if settings := " or ".join(f"`{setting}`" for setting in serving):
             sentences.append(f"The gateway would serve this request with the setting {settings}.")
         self.outcome, self.refusal = "refused", " ".join(sentences)
 

@@ -2,7 +2,7 @@
 
 import re
 
-from gateway.layouts.markers import INDENT, LINE_END
+from gateway.layouts.patterns import INDENT, LINE_END
 
 # Backticks that close on their own line are inline code.
 OPENER = r"(?:`{3,}+(?![^`\n]*+`)|~{3,}+)"

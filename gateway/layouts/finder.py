@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from gateway.layouts import fences
 from gateway.layouts.items import ItemScanner
-from gateway.layouts.markers import INDENT
+from gateway.layouts.patterns import INDENT
 from gateway.layouts.presets import DEFAULTS, PRESETS
 from gateway.layouts.regions import RegionScanner
 from gateway.layouts.rule import Rule

@@ -3,7 +3,7 @@
 import re
 
 from gateway.layouts import fences
-from gateway.layouts.markers import INDENT, LINE_BREAKS, expand, unnamed
+from gateway.layouts.patterns import INDENT, LINE_BREAKS, expand, unnamed
 from gateway.layouts.rule import Rule
 from gateway.layouts.scanner import Found, Scanner, Unreadable
 from gateway.layouts.span import Span, is_blank, labelled, stripped

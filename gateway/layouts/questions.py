@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from gateway.layouts import fences
-from gateway.layouts.markers import INDENT
+from gateway.layouts.patterns import INDENT
 
 NEAR = 600  # characters; a question is seldom longer, and a passage seldom shorter
 ANSWER_REACH = 1500  # characters

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain, pairwise
 
 from gateway.layouts import fences, numbering, questions
-from gateway.layouts.markers import INDENT, expand, takes_any_ending
+from gateway.layouts.patterns import INDENT, expand, takes_any_ending
 from gateway.layouts.questions import NEAR
 from gateway.layouts.rule import Rule
 from gateway.layouts.scanner import NEVER, Found, Scanner, Unreadable

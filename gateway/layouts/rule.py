@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from gateway.layouts.markers import expand, refers_back
+from gateway.layouts.patterns import expand, refers_back
 from gateway.layouts.span import Place
 
 

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 
-from gateway.layouts.markers import INDENT, LINE_BREAKS, LINE_END, expand, unnamed, whole_line
+from gateway.layouts.patterns import INDENT, LINE_BREAKS, LINE_END, expand, unnamed, whole_line
 from gateway.layouts.rule import Rule
 from gateway.layouts.span import Span
 

@@ -26,7 +26,7 @@ _CSV_HEADER = re.compile(rb'("?\w[\w .]*"?[,;\t]){2}')
 _SKIPPED_BYTES = 2**20  # at a time, of a line that is too long
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     unit: Literal["line", "entry"]
     number: int
 
@@ -34,7 +34,7 @@ class Place(NamedTuple):
         return f"{self.unit} {self.number}"
 
 
-type Record = tuple[Place, bytes | None]  # None for one that is too long
+type Record = tuple[Position, bytes | None]  # None for one that is too long
 
 
 def records_of(name: str, max_bytes: int) -> Iterator[Record]:
@@ -67,14 +67,14 @@ def _records(file: BinaryIO | gzip.GzipFile, name: str, max_bytes: int) -> Itera
         while too_long and line and not line.endswith(b"\n"):
             line = file.readline(_SKIPPED_BYTES)
         if too_long:
-            yield Place("line", number), None
+            yield Position("line", number), None
         elif (
             _LIST_OF_RECORDS.match(text)
             and (listed := _listed_in(wire.parsed(text.decode(errors="replace")))) is not None
         ):
             yield from _numbered(listed, max_bytes)
         else:
-            yield Place("line", number), text
+            yield Position("line", number), text
 
 
 def _entries(document: bytes, name: str) -> list[Any]:
@@ -92,7 +92,7 @@ def _listed_in(value: Any) -> list[Any] | None:
 
 def _numbered(entries: list[Any], max_bytes: int) -> Iterator[Record]:
     for number, record in enumerate(map(wire.write, entries), 1):
-        yield Place("entry", number), record if len(record) <= max_bytes else None
+        yield Position("entry", number), record if len(record) <= max_bytes else None
 
 
 def _refuse_other_formats(first_line: bytes, name: str) -> None:
