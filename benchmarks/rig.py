@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import json
 import socket
 import sys
@@ -21,6 +22,7 @@ from gateway.keys import digest_of
 STREAM_EVENTS = 200
 _USAGE = {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 10, "input_tokens": 9, "output_tokens": 1}
 _NATIVE_USAGE = {"usageMetadata": {"promptTokenCount": 9}, "done": True, "prompt_eval_count": 9}  # Gemini's, Ollama's
+_BROKEN_ANSWER = b"HTTP/1.1 200 OK\r\ncontent-length: 999\r\n\r\n{"
 _COMMON = {"id": "chatcmpl-0", "created": 0, "model": "gpt-4o"}
 
 
@@ -32,13 +34,16 @@ class Server:
     start_seconds: float = 0
 
     def cpu_seconds(self) -> float:
-        """Of all its threads. Linux's scheduler counts in nanoseconds, where the usual figure moves in 10 ms."""
+        """Its workers' too. Linux's scheduler counts in nanoseconds, where the usual figure moves in 10 ms."""
         if sys.platform == "linux":
-            return time.clock_gettime((~self.pid << 3) | 2)  # what clock_getcpuclockid gives
-        return float(sum(psutil.Process(self.pid).cpu_times()[:2]))
+            return sum(time.clock_gettime((~each.pid << 3) | 2) for each in self._processes())  # clock_getcpuclockid
+        return float(sum(sum(each.cpu_times()[:2]) for each in self._processes()))
 
     def megabytes(self) -> float:
-        return float(psutil.Process(self.pid).memory_info().rss / 1e6)
+        return float(sum(each.memory_info().rss for each in self._processes()) / 1e6)
+
+    def _processes(self) -> list[psutil.Process]:
+        return [main := psutil.Process(self.pid), *main.children()]
 
 
 def free_port() -> int:
@@ -86,6 +91,30 @@ async def upstream(port: int = 0, hold: asyncio.Event | None = None) -> AsyncIte
         yield f"http://127.0.0.1:{port}"
     finally:
         await runner.cleanup()
+
+
+@contextlib.asynccontextmanager
+async def failing_upstream() -> AsyncIterator[str]:
+    """Resets, answers 500 and breaks off in turn, and every other second refuses all connections."""
+    answers = itertools.cycle([b"", b"HTTP/1.1 500 No\r\ncontent-length: 0\r\n\r\n", _BROKEN_ANSWER])
+    port = free_port()
+
+    async def fail(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        await reader.read(2**16)
+        writer.write(next(answers))
+        writer.close()
+
+    async def flap() -> None:
+        while True:
+            async with await asyncio.start_server(fail, "127.0.0.1", port):
+                await asyncio.sleep(1)
+            await asyncio.sleep(1)
+
+    flapping = asyncio.create_task(flap())
+    try:
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        flapping.cancel()
 
 
 @contextlib.asynccontextmanager
