@@ -47,7 +47,10 @@ def _request(name: str, request_id: str | None, max_bytes: int) -> LoggedRequest
     if request_id is not None:
         return find_request(name, request_id, max_bytes)
     with opened(name) as file:
-        return LoggedRequest(wire.read_request(file.read()))
+        body = wire.read_request(file.read())
+    if body.keys() >= {"capture", "id", "request"}:
+        raise BadRequest("this is a capture; name one of its requests with --id")
+    return LoggedRequest(body)
 
 
 def _print(trial: Trial, tenant: str, options: argparse.Namespace) -> None:
