@@ -156,6 +156,10 @@ def test_a_mistake_names_its_cause(mistake, saved, content, flags, cause):
     assert cause in mistake("explain", saved(content), *flags)
 
 
+def test_a_capture_of_one_request_asks_for_its_id(mistake, saved):
+    assert "--id" in mistake("explain", saved({"capture": 1, "id": "a1", "request": oversized()}))
+
+
 def test_a_missing_file_and_an_unknown_tenant(mistake, saved, budget, tmp_path):
     assert "cannot read" in mistake("explain", tmp_path / "absent.json")
     assert "no tenant `acme`" in mistake("explain", saved(oversized()), *budget(), "--tenant", "acme")
