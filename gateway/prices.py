@@ -1,6 +1,5 @@
 """What a model costs: by the config's `prices`, and else by the list that genai-prices maintains."""
 
-import fnmatch
 import functools
 import re
 import time
@@ -14,6 +13,7 @@ lazy from genai_prices.types import ModelInfo, ModelPrice, Provider, TieredPrice
 
 from gateway.apis.base.api import Usage
 from gateway.config.models import PriceConfig
+from gateway.config.values import model_pattern
 
 OTHER = "other"  # the label of every model that has no price
 
@@ -68,7 +68,7 @@ UNPRICED = Price()
 class Prices:
     def __init__(self, configured: Mapping[str, PriceConfig]) -> None:
         self._configured = [
-            (re.compile(fnmatch.translate(pattern), re.IGNORECASE), Price(pattern, ((-1, _configured_rates(price)),)))
+            (model_pattern(pattern), Price(pattern, ((-1, _configured_rates(price)),)))
             for pattern, price in configured.items()
         ]
         self._remembered = functools.lru_cache(_REMEMBERED)(self._look_up)
@@ -125,7 +125,7 @@ def _sellers(model: str, url: str) -> Iterator[tuple[Provider, str]]:
 
 
 def _listed_tiers(price: ModelPrice) -> tuple[tuple[int, Rates], ...]:
-    """None for a model that is not sold by the token. One that is listed with no price at all is free."""
+    """Empty for a model that is not sold by the token. One that is listed with no price at all is free."""
     listed = {key: value for key, value in vars(price).items() if value is not None}
     if listed and "input_mtok" not in listed:
         return ()

@@ -46,10 +46,10 @@ def read(data: bytes, *, strict: bool = False) -> Any:
     return value
 
 
-def parsed(text: str) -> Any:
+def parsed(text: str | bytes) -> Any:
     """The value of a JSON text, or None when it is not one."""
     try:
-        return read(_escaped(text))
+        return read(_escaped(text) if isinstance(text, str) else text)
     except ValueError:
         return None
 

@@ -1,6 +1,5 @@
 """Finds a request's budget: `chat`, then `models`, then the tenant's `chat`, then the tenant's `models`."""
 
-import fnmatch
 import re
 from collections.abc import Iterator
 from itertools import product
@@ -9,6 +8,7 @@ from msgspec import Struct
 
 from gateway.config.budget import Budget, BudgetKeys, layered
 from gateway.config.models import DEFAULT, ByModel, Config, TenantConfig
+from gateway.config.values import model_pattern
 from gateway.errors import ConfigError
 
 _LONGEST_MODEL = 512  # characters that are matched
@@ -94,7 +94,7 @@ def all_budgets(config: Config) -> dict[str, Budgets]:
 
 
 def _compiled(overrides: ByModel) -> list[tuple[str, re.Pattern[str]]]:
-    return [(pattern, re.compile(fnmatch.translate(pattern), re.IGNORECASE)) for pattern in overrides]
+    return [(pattern, model_pattern(pattern)) for pattern in overrides]
 
 
 def _may_overlap(*patterns: str) -> bool:

@@ -1,5 +1,6 @@
 """Value types that take what people really write, and refuse what is ambiguous."""
 
+import fnmatch
 import os
 import re
 from pathlib import Path
@@ -69,3 +70,8 @@ Dollars = Annotated[float, Field(ge=0, lt=10**9, allow_inf_nan=False), BeforeVal
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 AnyCase = BeforeValidator(_word)
 Listed = BeforeValidator(as_list)
+
+
+def model_pattern(pattern: str) -> re.Pattern[str]:
+    """As `models`, `prices` and `allowed_models` write one: with wildcards, and in any letter case."""
+    return re.compile(fnmatch.translate(pattern), re.IGNORECASE)

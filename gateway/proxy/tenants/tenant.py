@@ -1,6 +1,5 @@
 """What the config grants one caller."""
 
-import fnmatch
 import re
 from collections.abc import Mapping
 from pathlib import PurePosixPath
@@ -14,6 +13,7 @@ from gateway.apis.base.api import Api
 from gateway.config.capture import Capture
 from gateway.config.layers import Budgets
 from gateway.config.models import DEFAULT, Quota, TenantConfig
+from gateway.config.values import model_pattern
 from gateway.prices import Price, Prices
 from gateway.proxy.http.routes import Route, route_of
 from gateway.proxy.upstream.provider import Upstream
@@ -71,7 +71,7 @@ def tenant_of(
 ) -> Tenant:
     allowed = None
     if own.allowed_models is not None:
-        allowed = {pattern: re.compile(fnmatch.translate(pattern), re.IGNORECASE) for pattern in own.allowed_models}
+        allowed = {pattern: model_pattern(pattern) for pattern in own.allowed_models}
     by_api = {api: upstreams[upstream] for api, upstream in own.upstreams.items()}
     quota = own.quota if own.quota.binds else None
     tenant = Tenant(name, budgets, by_api.pop(DEFAULT), quota, allowed, own.capture, prices, is_recorded)

@@ -26,16 +26,10 @@ def value_around(data: bytes, position: int, prefix: bytes) -> object:
 
 def value_of(event: bytes, prefix: bytes) -> object:
     """The JSON in those of the event's lines that begin with `prefix`, or None."""
-    return json_in(b"\n".join([line[len(prefix) :] for line in event.splitlines() if line.startswith(prefix)]))
-
-
-def json_in(data: bytes) -> object:
-    try:
-        return wire.read(data)
-    except ValueError:
-        return None
+    return wire.parsed(b"\n".join([line[len(prefix) :] for line in event.splitlines() if line.startswith(prefix)]))
 
 
 def last_members(end: bytes) -> object:
     """The members that are whole in the end of a JSON object, as an object."""
-    return next(filter(None, (json_in(b"{" + end[comma.end() :]) for comma in re.finditer(rb',(?=\s*")', end))), None)
+    candidates = (b"{" + end[comma.end() :] for comma in re.finditer(rb',(?=\s*")', end))
+    return next(filter(None, map(wire.parsed, candidates)), None)

@@ -12,7 +12,7 @@ from gateway.config.budget import Budget
 from gateway.fitting.model_budget import model_budget
 from gateway.proxy.http.compression import UNPACKERS, Damaged, encoding_of
 from gateway.proxy.http.supply import Lease, Supply
-from gateway.proxy.upstream.events import end_of_events, json_in, last_members, value_around
+from gateway.proxy.upstream.events import end_of_events, last_members, value_around
 from gateway.tokens.families import family_of
 
 BATCH_BYTES = 2**13  # of a stream, read together: searching each event as it comes takes several times the CPU
@@ -80,7 +80,7 @@ class UsageReader:
             elif not self._is_whole:
                 self._read_event(last_members(data[-_END_BYTES:]))
             else:
-                for event in wire.listed(json_in(data)):  # a stream may come as one array
+                for event in wire.listed(wire.parsed(data)):  # a stream may come as one array
                     self._read_event(event)
             self._usage = self._api.usage(self._reported)
             if not (self.final and self._usage.completion):
