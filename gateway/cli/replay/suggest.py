@@ -63,7 +63,7 @@ def suggest(source: Source, config: Config) -> Suggestion:
 def _keys(totals: Totals, uncuttable: int, budgets: Budgets) -> Keys:
     sizes, base = totals.sizes, budgets.base
     wanted = round(totals.requests * _TRIMMED_SHARE)
-    reserved = max(_reserved(budget) for budget in (base, *(each for _, each in budgets.by_pattern())))
+    reserved = max(budget.reserved for budget in (base, *(each for _, each in budgets.by_pattern())))
     usual = _limit_above([size + reserved for size in sizes["before"]], wanted)
     least = _rounded_up(math.ceil(uncuttable * _HEADROOM) + reserved, digits=2)
     keys: Keys = {"input_max_tokens": max(usual, least)}
@@ -75,10 +75,6 @@ def _keys(totals: Totals, uncuttable: int, budgets: Budgets) -> Keys:
             keys |= dict.fromkeys(_ROOMS, _limit_above(larger, wanted))
     keys |= {key: getattr(base, key) for key in _RESERVES if key in base.model_fields_set}
     return keys | {key: None for key in _LIMITS if key not in keys and getattr(base, key) is not None}
-
-
-def _reserved(budget: Budget) -> int:
-    return sum(getattr(budget, key) or 0 for key in _RESERVES)
 
 
 def _limit_above(sizes: Iterable[int], wanted: int) -> int:
